@@ -1,0 +1,1 @@
+"""Sample-by-sample analyses that use only the past. No I/O."""

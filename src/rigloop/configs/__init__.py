@@ -1,0 +1,1 @@
+"""Schemas, the loader, and the shipped rig and experiment files."""

@@ -1,0 +1,1 @@
+"""Time, events, ports, tasks and the engine. No I/O."""

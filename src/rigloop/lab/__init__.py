@@ -1,0 +1,1 @@
+"""A lab's records: subjects, weights, studies and corrections."""

@@ -1,0 +1,1 @@
+"""Virtual animals and the virtual cortex. No I/O."""

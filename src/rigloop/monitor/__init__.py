@@ -1,0 +1,1 @@
+"""Terminal and browser views. They only subscribe and send commands."""

@@ -1,0 +1,1 @@
+"""Joins a rig file, an experiment and a clock into a running session."""

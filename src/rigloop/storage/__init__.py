@@ -1,0 +1,1 @@
+"""Journals, the session file, exports, and the files that labs bring."""
