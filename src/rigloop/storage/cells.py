@@ -1,0 +1,152 @@
+"""Numbers, dates and missing values as people type them. A column is read as a whole, because
+one cell can settle what another leaves open: 25/02/2024 says how to read 01/02/2024."""
+
+import math
+import re
+from collections.abc import Sequence
+from datetime import date
+from typing import Literal
+
+DateOrder = Literal["dmy", "mdy"]
+
+MISSING = frozenset(
+    {"", "-", "--", "–", "—", ".", "?", "na", "n/a", "n.a.", "#n/a", "nan", "null", "none", "\\n"}
+)
+
+_GROUP_SPACE = re.compile(r"(?<=\d)[ \u00a0\u202f\u2009'’](?=\d{3}(?!\d))")
+_POINT = re.compile(r"[+-]?([1-9]\d{0,2}(,\d{3})+(\.\d*)?|\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?")
+_COMMA = re.compile(r"[+-]?([1-9]\d{0,2}(\.\d{3})+(,\d*)?|\d+(,\d*)?|,\d+)([eE][+-]?\d+)?")
+_TIME_OF_DAY = re.compile(r"(t|[ ,_]+)\d{1,2}:\d\d.*")
+_WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
+_YEAR_FIRST = re.compile(r"(\d{4})([-/. ]|(?=\d{4}$))(\d{1,2})\2(\d{1,2})")
+_YEAR_LAST = re.compile(r"(\d{1,2})([-/.]) ?(\d{1,2})\2 ?(\d{4}|(?<!-)\d\d)")
+_DAY_MONTH = re.compile(
+    r"(?P<d>\d{1,2})(st|nd|rd|th)?[-/. ]*(?P<m>[a-z]{3,9})[-/., ]*(?P<y>(\d\d)?\d\d)"
+)
+_MONTH_DAY = re.compile(
+    r"(?P<m>[a-z]{3,9})[-/. ]+(?P<d>\d{1,2})(st|nd|rd|th)?[-/, ]+(?P<y>(\d\d)?\d\d)"
+)
+_MONTHS = ["january", "february", "march", "april", "may", "june", "july", "august", "september", "october", "november", "december"]
+
+
+class BadCell(ValueError):
+    """The cell in `row` cannot be read. `problem` continues a sentence that began with it."""
+
+    def __init__(self, row: int, problem: str) -> None:
+        super().__init__(problem)
+        self.row, self.problem = row, problem
+
+
+def is_missing(cell: str) -> bool:
+    return cell.lower() in MISSING
+
+
+def is_number(cell: str) -> bool:
+    cell = _bare_number(cell, "")
+    return bool(_POINT.fullmatch(cell) or _COMMA.fullmatch(cell))
+
+
+def parse_numbers(cells: Sequence[str], unit: str = "") -> list[float]:
+    """Finite numbers, and NaN where missing. Each may be followed by `unit`, as in `23.4 g`."""
+    try:
+        values = list(map(float, cells))
+        if math.isfinite(sum(values)) and "_" not in "".join(cells):  # float() takes 1_0 and inf
+            return values
+    except ValueError:
+        pass
+    bare = ["" if is_missing(cell) else _bare_number(cell, unit) for cell in cells]
+    group = "." if _has_decimal_commas(bare) else ","
+    values = [
+        float(cell.replace(group, "").replace(",", ".")) if cell else math.nan for cell in bare
+    ]
+    for row, value in enumerate(values):
+        if math.isinf(value):
+            raise BadCell(row, "is too large a number. Correct it.")
+    return values
+
+
+def parse_dates(cells: Sequence[str], order: DateOrder | None = None) -> list[date | None]:
+    """Calendar dates, and None where missing. A time of day is dropped."""
+    readings = {}
+    for row, cell in enumerate(cells):
+        if cell not in readings and not is_missing(cell):
+            readings[cell] = _readings(cell)
+            if not readings[cell]:
+                raise BadCell(row, "is not a date. Write it as year-month-day, like 2024-03-28.")
+    if order is None:
+        certain = {next(iter(each)) for each in readings.values() if len(each) == 1}
+        order = certain.pop() if len(certain) == 1 else None
+    dates: list[date | None] = []
+    for row, cell in enumerate(cells):
+        if (ways := readings.get(cell)) is None:
+            dates.append(None)
+        elif order in ways:
+            dates.append(ways[order])
+        elif len(ways) == 1:
+            raise BadCell(row, _MIXED_ORDER)
+        elif ways["dmy"] == ways["mdy"]:
+            dates.append(ways["dmy"])
+        else:
+            either = " or ".join(f"{day.day} {day:%B %Y}" for day in ways.values())
+            raise BadCell(row, f"could be {either}. Write it as year-month-day.")
+    return dates
+
+
+_MIXED_ORDER = "has day and month the other way round from the rest. Write it as year-month-day."
+
+
+def _bare_number(cell: str, unit: str) -> str:
+    if unit and len(cell) > len(unit) and cell.lower().endswith(unit):
+        cell = cell[: -len(unit)].rstrip()
+    return _GROUP_SPACE.sub("", cell.replace("−", "-"))
+
+
+def _has_decimal_commas(cells: Sequence[str]) -> bool:
+    point = comma = unsettled = None  # the first cell of each kind
+    for row, cell in enumerate(cells):
+        if not cell:
+            continue
+        as_point, as_comma = _POINT.fullmatch(cell), _COMMA.fullmatch(cell)
+        if not (as_point or as_comma):
+            raise BadCell(row, "is not a number. Correct it.")
+        if not as_comma:
+            point = point or cell
+        elif not as_point:
+            comma = comma or cell
+        elif unsettled is None and "," in cell:
+            unsettled = row
+        if point and comma:
+            raise BadCell(row, f"mixes decimal marks ({point} and {comma}). Use points in all.")
+    if unsettled is not None and not (point or comma):
+        either = f"{cells[unsettled].replace(',', '.')} or {cells[unsettled].replace(',', '')}"
+        raise BadCell(unsettled, f"could be {either}. Write it without the comma.")
+    if comma and not any("." in cell and "," in cell for cell in cells):
+        for row, cell in enumerate(cells):
+            if cell.count(".") == 1:
+                raise BadCell(row, f"has a point, where {comma} has a comma. Use points in all.")
+    return comma is not None
+
+
+def _readings(cell: str) -> dict[DateOrder, date]:
+    """The date that `cell` is to someone who puts the day first, and the month first."""
+    text = _WEEKDAY.sub("", _TIME_OF_DAY.sub("", cell.lower()[:80]))
+    if match := _YEAR_FIRST.fullmatch(text):
+        day_first = month_first = _date(match[1], match[3], match[4])
+    elif match := _YEAR_LAST.fullmatch(text):
+        day_first = _date(match[4], match[3], match[1])
+        month_first = _date(match[4], match[1], match[3])
+    elif match := _DAY_MONTH.fullmatch(text) or _MONTH_DAY.fullmatch(text):
+        month = next((n for n, name in enumerate(_MONTHS, 1) if name.startswith(match["m"])), 0)
+        day_first = month_first = _date(match["y"], month, match["d"])
+    else:
+        return {}
+    ways: dict[DateOrder, date | None] = {"dmy": day_first, "mdy": month_first}
+    return {order: day for order, day in ways.items() if day}
+
+
+def _date(year: str, month: str | int, day: str) -> date | None:
+    century = 0 if len(year) == 4 else 2000 if int(year) < 69 else 1900  # as POSIX has it
+    try:
+        return date(century + int(year), int(month), int(day))
+    except ValueError:
+        return None

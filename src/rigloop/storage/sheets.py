@@ -1,0 +1,135 @@
+"""A CSV or Excel file as rows of text, each with the line number that its owner sees."""
+
+import csv
+import io
+import re
+import warnings
+import zipfile
+from collections.abc import Iterator
+from datetime import date, datetime, time
+from itertools import islice
+from pathlib import Path
+from typing import Any, Protocol
+
+from rigloop.core.errors import BadInput
+
+MAX_BYTES = 200_000_000
+SEPARATORS = ",;\t|"
+
+Line = tuple[int, list[str]]
+
+
+class Sheet(Protocol):
+    """One way to see a file as a grid: a workbook's sheet, or text split at one separator."""
+
+    name: str
+
+    def top(self, rows: int) -> Iterator[Line]:
+        """The first rows, where titles and the header are."""
+
+    def below(self, line: int) -> Iterator[Line]:
+        """Every row after `line`."""
+
+
+def sheets_in(path: Path) -> list[Sheet]:
+    try:
+        _check_size(path, path.stat().st_size)
+        if path.suffix.lower() in (".xlsx", ".xlsm"):
+            return _workbook(path)
+        if path.suffix.lower() in (".xls", ".ods", ".numbers"):
+            raise BadInput(f"Cannot read {path} in this format. Save it as .xlsx or CSV UTF-8.")
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise BadInput(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    except UnicodeDecodeError:
+        raise BadInput(f"{path} is not UTF-8 text. Save it again as CSV UTF-8.") from None
+    return [Separated(path, text, separator) for separator in SEPARATORS]
+
+
+class Separated:
+    name = ""
+
+    def __init__(self, path: Path, text: str, separator: str) -> None:
+        self.path, self.text, self.separator = path, text, separator
+
+    def top(self, rows: int) -> Iterator[Line]:
+        reader = self._reader(io.StringIO(self.text[:1_000_000]), strict=False)
+        try:
+            for row in islice(reader, rows):
+                yield reader.line_num, row
+        except csv.Error:
+            return  # Not this file's separator. If it is, `below` will say what is wrong.
+
+    def below(self, line: int) -> Iterator[Line]:
+        reader = self._reader(islice(io.StringIO(self.text), line, None), strict=True)
+        first = line + 1
+        try:
+            for row in reader:
+                yield first, row
+                first = line + reader.line_num + 1
+        except csv.Error as error:
+            raise BadInput(
+                f'{self.path}, line {first}: {error}. Look for a stray quotation mark (").'
+            ) from None
+
+    def _reader(self, lines: Iterator[str], strict: bool) -> Any:
+        return csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=strict)
+
+
+class Worksheet:
+    def __init__(self, path: Path, sheet: Any) -> None:
+        self.path, self.sheet, self.name = path, sheet, str(sheet.title)
+        sheet.reset_dimensions()  # Some programs write them wrong, which would hide rows.
+
+    def top(self, rows: int) -> Iterator[Line]:
+        return islice(self.below(0), rows)
+
+    def below(self, line: int) -> Iterator[Line]:
+        try:
+            for number, row in enumerate(self.sheet.iter_rows(min_row=line + 1), line + 1):
+                yield number, [_as_shown(cell) for cell in row]
+        except Exception as error:  # openpyxl passes on whatever its XML and zip readers raise
+            raise _damaged(self.path) from error
+
+
+def _workbook(path: Path) -> list[Sheet]:
+    from openpyxl import load_workbook
+
+    content = io.BytesIO(path.read_bytes())  # so that the file is not left locked on Windows
+    try:
+        with zipfile.ZipFile(content) as archive:
+            _check_size(path, sum(member.file_size for member in archive.infolist()))
+        with warnings.catch_warnings(action="ignore"):  # about styles, which do not matter here
+            book = load_workbook(content, read_only=True, data_only=True)
+        return [Worksheet(path, each) for each in book.worksheets if each.sheet_state == "visible"]
+    except BadInput:
+        raise
+    except Exception as error:
+        raise _damaged(path) from error
+
+
+def _as_shown(cell: Any) -> str:
+    """An ID that Excel shows as 007 or 1.10 keeps its zeros. No digit is ever rounded away."""
+    value = cell.value
+    if value is None:
+        return ""
+    if isinstance(value, datetime) and value.time() == time():
+        value = value.date()
+    if isinstance(value, date):
+        return value.isoformat()
+    if type(value) in (int, float):
+        if zeros := re.fullmatch(r"(0+)(?:\.(0+))?", cell.number_format or ""):
+            shown = f"{value:0{len(zeros[0])}.{len(zeros[2] or '')}f}"
+            if float(shown) == value:
+                return shown
+        return str(value).removesuffix(".0")
+    return str(value)
+
+
+def _check_size(path: Path, size_bytes: int) -> None:
+    if size_bytes > MAX_BYTES:
+        raise BadInput(f"{path} holds over {MAX_BYTES // 10**6} MB. Split it into smaller tables.")
+
+
+def _damaged(path: Path) -> BadInput:
+    return BadInput(f"{path} is not a readable Excel file. Save it again, with no password.")

@@ -1,0 +1,268 @@
+"""Reads every table that a user brings (CSV, TSV, Excel), and writes every CSV.
+
+table = read_table(path, {"time_s": ["time"], "name": []}, optional={"subject": ["mouse"]})
+table.numbers("time_s"), table.text("name"), "subject" in table
+"""
+
+import csv
+import math
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+from rigloop.core.errors import BadInput, suggest
+from rigloop.storage.cells import BadCell, DateOrder, is_number, parse_dates, parse_numbers
+from rigloop.storage.sheets import Line, Separated, Sheet, sheets_in
+
+MAX_CELLS = 30_000_000
+HEADER_WITHIN_ROWS = 200
+
+Columns = Mapping[str, Sequence[str]]
+"""The caller's name for each column, with other headings that mean the same, best first."""
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+_KEPT_AS_TEXT = re.compile(r"""="(.*)"|'([-=+@\d].*)""", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns of text, by the caller's names. Those not asked for keep their own headings."""
+
+    path: Path
+    lines: list[int]
+    columns: dict[str, list[str]]
+    headings: dict[str, str]  # as the file has them
+    others: list[str]  # the columns that were not asked for
+    preamble: list[list[str]]  # the rows above the header
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.columns
+
+    def text(self, name: str) -> list[str]:
+        """The cells as typed, without outer spaces. An absent optional column is all empty."""
+        return self.columns[name] if name in self else [""] * len(self)
+
+    def numbers(self, name: str, *, allow_missing: bool = False, unit: str = "") -> list[float]:
+        """Finite numbers. With `allow_missing`, NaN stands for an empty cell, NA and the like."""
+        with self._naming_bad_cells(name):
+            values = parse_numbers(self.text(name), unit)
+            if not allow_missing and any(map(math.isnan, values)):
+                raise BadCell(list(map(math.isnan, values)).index(True), "is missing. Fill it in.")
+            return values
+
+    def dates(self, name: str, order: DateOrder | None = None) -> list[date | None]:
+        """None where missing. `order` settles a column whose days could all be months."""
+        with self._naming_bad_cells(name):
+            return parse_dates(self.text(name), order)
+
+    def error(self, row: int, problem: str) -> BadInput:
+        """An error to raise about a row, counted from 0, that names its file and line."""
+        return BadInput(f"{self.path}, line {self.lines[row]}: {problem}")
+
+    @contextmanager
+    def _naming_bad_cells(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except BadCell as bad:
+            heading, cell = self.headings.get(name, name), self.text(name)[bad.row]
+            value = f" {cell[:60]!r}" if cell else ""
+            raise self.error(bad.row, f"{heading}{value} {bad.problem}") from None
+
+
+def read_table(
+    path: Path, required: Columns, optional: Columns | None = None, *, sheet: str | None = None
+) -> Table:
+    """The table under the header that has the `required` columns, whatever stands above it.
+
+    Headings match without regard to case, spaces and punctuation: `Time (s)` is `time_s`.
+    Empty rows, rows that begin with `# ` and repeats of the header are left out.
+    """
+    wanted = {**required, **(optional or {})}
+    sheets = _named(path, sheets_in(path), sheet)
+    found = [(*header, each) for each in sheets if (header := _header(each, required, wanted))]
+    if not found:
+        raise _no_header(path, sheets, required)
+    best = max(score for score, _, _ in found)
+    found = [each for each in found if each[0] == best]
+    _, header, chosen = found[0]
+    if chosen.name and len(found) > 1:
+        names = ", ".join(each.name for _, _, each in found)
+        raise BadInput(f"{path} has such a table on several sheets ({names}). Keep or name one.")
+    return _table(path, chosen, header, wanted)
+
+
+def read_column(path: Path, name: str, aliases: Sequence[str] = ()) -> Table:
+    """A column of numbers, called `name`: the file's only one, with any heading or none, or else
+    the one that `name` or an alias heads."""
+    wanted = {name: aliases}
+    sheets = sheets_in(path)
+    if any(header[0][1] > 1 for each in sheets if (header := _header(each, wanted, wanted))):
+        return read_table(path, wanted)
+    # In a file of one column a comma is a decimal mark, or trails as an empty column.
+    unsplit = [each for each in sheets if not isinstance(each, Separated) or each.separator == "\t"]
+    for each in unsplit:
+        rows = _lone_cells(each.top(HEADER_WITHIN_ROWS))
+        heading, above = name, []
+        for line, cell in rows:
+            if is_number(cell):
+                if "," in cell and "," in heading:
+                    break  # two columns of whole numbers
+                lines, cells = zip(*_lone_cells(each.below(line - 1)), strict=True)
+                return Table(path, list(lines), {name: list(cells)}, {name: name}, [], above)
+            heading = cell
+            above.append([cell])
+    raise BadInput(
+        f"{path} has no single column of numbers. Keep only that column, or head it '{name}'."
+    )
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    """Streams `rows` to a file that appears whole or not at all. None and NaN are empty cells,
+    and text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    partial = path.with_name(f"{path.name}.partial")
+    try:
+        with partial.open("w", encoding="utf-8", newline="") as file:
+            writer = csv.writer(file)
+            writer.writerow(map(_written, header))
+            writer.writerows(map(_written, row) for row in rows)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def heading_key(heading: str) -> str:
+    """What is left of a heading when case, spaces and punctuation are set aside."""
+    return "".join(filter(str.isalnum, heading.casefold().replace("%", "percent")))
+
+
+def _written(value: object) -> object:
+    if isinstance(value, str):
+        is_formula = value.lstrip(" ").startswith(_FORMULA_STARTS) and not is_number(value)
+        return f"'{value}" if is_formula else value
+    return None if value != value else value  # NaN, of any float type
+
+
+def _named(path: Path, sheets: list[Sheet], name: str | None) -> list[Sheet]:
+    if name is None:
+        return sheets
+    if named := [each for each in sheets if each.name.casefold() == name.casefold()]:
+        return named
+    names = [each.name for each in sheets if each.name]
+    raise BadInput(f"{path} has no sheet '{name}'. {suggest(name, names)}")
+
+
+def _places(row: Sequence[str], wanted: Columns) -> dict[str, int]:
+    """Where in `row` each wanted column is. A column's own name beats another's alias."""
+    free: dict[str, int] = {}
+    for place, cell in enumerate(row):
+        free.setdefault(heading_key(cell), place)
+    free.pop("", None)
+    places = {name: free.pop(heading_key(name)) for name in wanted if heading_key(name) in free}
+    for name, aliases in wanted.items():
+        for key in map(heading_key, aliases):
+            if name not in places and key in free:
+                places[name] = free.pop(key)
+    return places
+
+
+def _header(
+    sheet: Sheet, required: Columns, wanted: Columns
+) -> tuple[tuple[int, int], Line] | None:
+    """The row that looks most like the header, after its score: columns known, cells filled."""
+    best = None
+    for line, row in sheet.top(HEADER_WITHIN_ROWS):
+        places = _places(row, wanted)
+        if places and places.keys() >= required.keys():
+            score = len(places), sum(bool(cell.strip()) for cell in row)
+            # A title may be a lone word that is also a heading; a data row may hold one too.
+            if best is None or score[0] > best[0][0] or score[1] > best[0][1] == 1:
+                best = score, (line, row)
+    return best
+
+
+def _no_header(path: Path, sheets: list[Sheet], required: Columns) -> BadInput:
+    rows = [row for each in sheets for _, row in each.top(HEADER_WITHIN_ROWS) if any(row)]
+    if not rows:
+        return BadInput(f"{path} is empty. It needs the columns {', '.join(required)}.")
+    nearest = max(rows, key=lambda row: (len(_places(row, required)), sum(map(bool, row))))
+    absent = [name for name in required if name not in _places(nearest, required)]
+    seen = ", ".join(filter(None, map(str.strip, nearest)))
+    return BadInput(
+        f"{path} has no column {' or '.join(map(repr, absent))} (it has {seen[:160]!r}). "
+        f"Its header needs: {', '.join(required)}."
+    )
+
+
+def _table(path: Path, sheet: Sheet, header: Line, wanted: Columns) -> Table:
+    header_line, headings = header[0], [cell.strip() for cell in header[1]]
+    while not headings[-1]:
+        headings.pop()
+    places = _places(headings, wanted)
+    keys = [heading_key(heading) for heading in headings]
+    for place in places.values():
+        if keys.count(keys[place]) > 1:
+            twice = f"two columns are headed '{headings[place]}'. Rename one."
+            raise BadInput(f"{path}, line {header_line}: {twice}")
+    others, taken = [], set(places.values())
+    for place, heading in enumerate(headings):
+        if heading and place not in taken:
+            others.append(f"{heading} ({place + 1})" if heading in places else heading)
+            places[others[-1]] = place
+    lines, cells = _body(path, sheet, header, len(headings))
+    return Table(
+        path,
+        lines,
+        {name: _as_typed(cells[place :: len(headings)]) for name, place in places.items()},
+        {name: headings[place] for name, place in places.items()},
+        others,
+        [row for line, row in sheet.top(HEADER_WITHIN_ROWS) if line < header_line and any(row)],
+    )
+
+
+def _body(path: Path, sheet: Sheet, header: Line, width: int) -> tuple[list[int], list[str]]:
+    """Each row's line, and all the cells in one list, which is far cheaper than a list a row."""
+    lines: list[int] = []
+    cells: list[str] = []
+    for line, row in sheet.below(header[0]):
+        joined = "".join(row)
+        if not joined or joined.isspace() or row[0].startswith("# ") or row == header[1]:
+            continue
+        if len(row) != width:
+            # In a workbook nothing can have shifted, so what stands beside the table is a remark.
+            if not sheet.name and "".join(row[width:]).strip():
+                raise BadInput(
+                    f"{path}, line {line}: it has more cells than the header has headings. "
+                    "Head every column, and quote any cell that holds the separator."
+                )
+            row = row[:width] + [""] * (width - len(row))
+            if not any(row):
+                continue
+        lines.append(line)
+        cells += row
+        if len(cells) > MAX_CELLS:
+            raise BadInput(f"{path} has over {MAX_CELLS:,} cells. Split it into smaller tables.")
+    return lines, cells
+
+
+def _as_typed(cells: list[str]) -> list[str]:
+    """Without outer spaces, or the marks that make a spreadsheet keep '007 and ="007" as text."""
+    cells = list(map(str.strip, cells))
+    joined = "".join(cells)
+    if "'" in joined or '="' in joined:
+        return [
+            kept[1] or kept[2] or "" if (kept := _KEPT_AS_TEXT.fullmatch(c)) else c for c in cells
+        ]
+    return cells
+
+
+def _lone_cells(rows: Iterable[Line]) -> Iterator[tuple[int, str]]:
+    for line, row in rows:
+        cell = "\t".join(row).strip(',;\t" ')
+        if cell and not cell.startswith("#"):
+            yield line, cell
