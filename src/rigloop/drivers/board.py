@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 from msgspec import Struct
 
 from rigloop.configs.schema import Schema
-from rigloop.configs.wiring import Wire
+from rigloop.configs.wiring import AnalogWire, Wire
+from rigloop.core.errors import BadInput
 
 if TYPE_CHECKING:
     import numpy as np
@@ -92,3 +93,31 @@ class Board(ABC):
 
         `handle` is the supervisor's copy of the controller's.
         """
+
+
+def counts_steps(wire: Wire) -> bool:
+    """Whether its samples are a counter's counts, not volts."""
+    return wire.kind == "counter" or getattr(wire, "encoder", None) == "quadrature"
+
+
+def shared_rate_hz(wires: Mapping[str, Wire]) -> float:
+    """The rate of the voltage inputs, of which there is at least one, on a board with one clock."""
+    (first, rate_hz), *others = (
+        (port, wire.rate_hz)
+        for port, wire in wires.items()
+        if isinstance(wire, AnalogWire) and not counts_steps(wire)
+    )
+    for port, its_rate_hz in others:
+        if its_rate_hz != rate_hz:
+            raise BadInput(
+                f"ports.{first} and ports.{port} are sampled together. Give them the same rate_hz."
+            )
+    return rate_hz
+
+
+def refuse_shared_pins(pins: Mapping[str, str]) -> None:
+    """`pins` gives each port's pin in the device's one spelling, as 8 and "D8" are the same."""
+    owners: dict[str, str] = {}
+    for port, pin in pins.items():
+        if owners.setdefault(pin, port) != port:
+            raise BadInput(f"ports.{owners[pin]} and ports.{port} are both on pin {pin}. Move one.")

@@ -1,0 +1,142 @@
+"""Connects to an Arduino, finds out which firmware it has, and carries messages to and fro."""
+
+from collections.abc import Mapping
+from time import perf_counter_ns
+
+from pydantic import Field, PositiveFloat
+
+from rigloop.configs.wiring import Wire
+from rigloop.core.errors import DeviceError
+from rigloop.drivers.board import Board, Reading, Trouble
+from rigloop.drivers.firmata import protocol
+from rigloop.drivers.firmata.analog import BLOCK_NS
+from rigloop.drivers.firmata.pins import Pins
+from rigloop.drivers.firmata.protocol import FIRMWARE, SYSEX, VERSION
+from rigloop.drivers.firmata.stock import StockFirmware
+from rigloop.drivers.losses import garbled_bytes
+from rigloop.drivers.serial_link import SerialLink, SerialSettings
+
+BOOT_TRIES, BOOT_TRY_S = 24, 0.25
+"""Opening the port resets an Uno, and its bootloader and StandardFirmata take up to 4 s."""
+REPLY_WITHIN_S = 1.0
+
+
+class FirmataSettings(SerialSettings):
+    baud: int = Field(57_600, ge=300, le=12_000_000)
+    reference_v: PositiveFloat = 5.0
+    """The voltage that an analog input reads as full scale."""
+
+
+class FirmataBoard(Board):
+    Settings = FirmataSettings
+    settings: FirmataSettings
+    _firmware: StockFirmware
+
+    def __init__(self, name: str, settings: FirmataSettings, wires: Mapping[str, Wire]) -> None:
+        super().__init__(name, settings, wires)
+        self._pins = Pins(wires)
+        self._link = SerialLink(name, settings)
+        self._splitter = protocol.Splitter(garbled_bytes(name))
+        self._replies: dict[int, bytes] = {}
+        self._early: list[Reading] = []
+        self._next_block_ns = 0
+        self._last_words = b""
+
+    def open(self) -> dict[str, bool]:
+        self._link.open(self.settings.baud)
+        self._wait_for_boot()
+        self._ask_about_board()
+        modes = protocol.modes_by_pin(self._replies.get(protocol.CAPABILITIES, b""))
+        channels = self._replies.get(protocol.ANALOG_MAP, b"")
+        self._pins.check_against(modes, channels)
+        bits = max((its.get(protocol.MODE_ANALOG, 10) for its in modes), default=10)
+        major, minor = self._replies[VERSION]
+        volts_per_code = self.settings.reference_v / (2**bits - 1)
+        self._firmware = StockFirmware(self._pins, (major, minor), volts_per_code)
+        # Outputs first: if their wiring is then refused, they are at least left off.
+        self._link.write(self._firmware.set_up_outputs())
+        self._last_words = self._idle() + self._firmware.report(False)
+        self._firmware.check_wiring()
+        self._link.write(self._firmware.set_up_inputs(channels) + self._firmware.report(True))
+        return self._first_levels()
+
+    def read(self) -> list[Reading]:
+        readings, self._early = self._early, []
+        splitter, link, hear = self._splitter, self._link, self._firmware.hear
+        for message in splitter.feed(link.read(splitter.needs)):
+            if message[0] == SYSEX and message[1] == FIRMWARE:
+                raise DeviceError(
+                    f"{link} restarted. Give valves and motors a power supply of their own."
+                )
+            hear(message, link.heard_ns, readings)
+        now_ns = perf_counter_ns()
+        # An edge is waited for, so it does not queue behind a block unless that is long overdue.
+        if now_ns >= self._next_block_ns + (BLOCK_NS if readings else 0):
+            self._next_block_ns = now_ns + BLOCK_NS
+            splitter.noise.tell(now_ns, readings)
+            for channel in self._firmware.analog.values():
+                channel.hand_over(now_ns, readings)
+        return readings
+
+    def write(self, port: str, high: bool, for_ns: int | None = None) -> None:
+        self._link.write(self._firmware.write(port, high, for_ns))
+
+    def keep_alive(self) -> None:
+        self._link.ping_if_quiet(protocol.ASK_VERSION)
+
+    def close(self) -> None:
+        self._link.close(self._last_words)
+
+    @property
+    def handle(self) -> int | None:
+        return self._link.handle
+
+    def make_safe(self, handle: int | None) -> None:
+        self._link.write_through(handle, self._idle())
+
+    def _idle(self) -> bytes:
+        return b"".join(protocol.write_port(*each) for each in self._pins.idle_bits().items())
+
+    def _wait_for_boot(self) -> None:
+        for _ in range(BOOT_TRIES):
+            self._link.write(protocol.ASK_VERSION)
+            if self._await_replies({VERSION}, BOOT_TRY_S):
+                return
+        raise DeviceError(
+            f"{self._link} does not answer as Firmata at {self.settings.baud} baud. Check the "
+            "port, and upload rigloop's firmware or StandardFirmata with the Arduino IDE."
+        )
+
+    def _ask_about_board(self) -> None:
+        """Its name and its pins. A board that does not say is taken on trust."""
+        questions = {FIRMWARE: FIRMWARE, protocol.ASK_CAPABILITIES: protocol.CAPABILITIES}
+        if self._pins.analog:
+            questions[protocol.ASK_ANALOG_MAP] = protocol.ANALOG_MAP
+        self._link.write(b"".join(map(protocol.sysex, questions)))
+        self._await_replies(set(questions.values()), REPLY_WITHIN_S)
+
+    def _await_replies(self, wanted: set[int], within_s: float) -> bool:
+        def all_here(data: bytes) -> bool:
+            for message in self._splitter.feed(data):
+                if message[0] == SYSEX:
+                    self._replies[message[1]] = message[2:-1]
+                elif message[0] == VERSION:
+                    self._replies[VERSION] = message[1:]
+            return wanted <= self._replies.keys()
+
+        return self._link.read_until(all_here, within_s)
+
+    def _first_levels(self) -> dict[str, bool]:
+        def all_heard(data: bytes) -> bool:
+            for message in self._splitter.feed(data):
+                self._firmware.hear(message, self._link.heard_ns, [])
+            return not self._firmware.unheard_banks
+
+        self._splitter.noise = garbled_bytes(self.name)  # a bootloader's chatter is no fault
+        if self._pins.inputs and not self._link.read_until(all_heard, REPLY_WITHIN_S):
+            sentence = (
+                f"{self._link} did not report its inputs at the start, so they are taken as off "
+                "until they change. Upload StandardFirmata 2.4 or later."
+            )
+            self._early.append(Trouble("unknown_levels", sentence))
+        return self._firmware.levels()
