@@ -1,0 +1,58 @@
+"""The arrays and numbers that the imaging computations take, and their checks."""
+
+import math
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from rigloop.core.errors import BadInput
+
+Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
+Integers = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+
+MAX_WINDOW_VALUES = 1_000_000_000
+
+
+def numbers(values: ArrayLike, name: str) -> NDArray[Any]:
+    """`values` as an array of real numbers, of the type that they came in."""
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise BadInput(f"{name} has rows of different lengths. Give a regular array.") from None
+    if array.dtype.kind not in "fiub":
+        raise BadInput(f"{name} holds {array.dtype} values. Give real numbers, NaN if missing.")
+    return array
+
+
+def one_per_cell(values: ArrayLike, n_cells: int, name: str) -> Floats:
+    """A copy of one sample, checked for its length."""
+    array = numbers(values, name)
+    if array.shape != (n_cells,):
+        raise BadInput(
+            f"{name} has shape {array.shape}, not ({n_cells},). Give one value for each cell."
+        )
+    return array.astype(np.float64)
+
+
+def count(value: object, name: str, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise BadInput(f"{name} is {value!r}. Give a whole number, {least} or more.")
+    return int(value)
+
+
+def positive(value: object, name: str) -> float:
+    if not isinstance(value, Real) or not 0 < float(value) < math.inf:
+        raise BadInput(f"{name} is {value!r}. Give a number above 0.")
+    return float(value)
+
+
+def check_window_fits(n_cells: int, window: int) -> None:
+    if n_cells * window > MAX_WINDOW_VALUES:
+        raise BadInput(
+            f"A window of {window:,} samples of {n_cells:,} cells is over the limit of "
+            f"{MAX_WINDOW_VALUES:,} values. Shorten the window."
+        )
