@@ -1,8 +1,9 @@
 """An experiment's `[imaging]` and `[sim.cortex]` tables."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
+from numpy.typing import NDArray
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from rigloop.configs.schema import Schema
@@ -12,8 +13,27 @@ Window = Annotated[float, Field(gt=0, le=3600)]
 Planes = Annotated[int, Field(ge=1, le=100)]
 
 
-class ImagingSettings(Schema):
-    """How fluorescence is analysed while the session runs."""
+class PopulationSettings(Schema):
+    """How fluorescence becomes ΔF/F, activity and PCA scores."""
+
+    neuropil_factor: float = Field(default=0.7, ge=0, le=2)
+    baseline_window_s: Window = 60.0
+    baseline_percentile: float = Field(default=30, ge=0, le=100)
+    tau_s: float = Field(default=1.25, gt=0, le=60)
+    """The indicator's decay time. The default suits GCaMP6s."""
+    n_components: int = Field(default=10, ge=1, le=200)
+    pca_window_s: Window = 60.0
+    pca_input: Literal["dff", "zscore"] = "dff"
+
+    def baseline_samples(self, rate_hz: float) -> int:
+        return max(1, round(self.baseline_window_s * rate_hz))
+
+    def without_neuropil(self, f_cell: NDArray[Any], f_neuropil: NDArray[Any]) -> NDArray[Any]:
+        return f_cell - self.neuropil_factor * f_neuropil if self.neuropil_factor else f_cell
+
+
+class ImagingSettings(PopulationSettings):
+    """Where the cells are and how a recording is read, as well."""
 
     live: bool = True
     """False stores only the frame table."""
@@ -27,15 +47,10 @@ class ImagingSettings(Schema):
     """Samples a second of each plane, for a recording that states no rate or a wrong one."""
     planes: Planes | None = None
     """How many planes are interleaved in a recording that does not say."""
+    dataset: str | None = None
+    """Which array of an HDF5 file is the movie, if it holds several."""
     reference_frames: Annotated[int, Field(ge=1, le=1000)] = 30
     """How many of each plane's first frames make the reference for motion correction."""
-    neuropil_coefficient: Annotated[float, Field(ge=0, le=1)] = 0.7
-    baseline_window_s: Window = 60.0
-    baseline_percentile: Annotated[float, Field(ge=0, le=100)] = 30.0
-    tau_s: Annotated[float, Field(gt=0, le=100)] = 1.25
-    """The indicator's decay time. The default is GCaMP6s's."""
-    pca_components: Annotated[int, Field(ge=1, le=100)] = 10
-    pca_window_s: Window = 60.0
 
 
 class CortexSettings(Schema):

@@ -1,0 +1,58 @@
+"""Notices dead cells and bleaching."""
+
+import numpy as np
+
+from rigloop.analysis_online.population import PopulationSample
+from rigloop.core.events import Item, warning
+from rigloop.core.imaging import Cells
+
+BLEACHED = 0.75
+"""The share of its first baseline that the typical cell has left."""
+
+
+class CellHealth:
+    def __init__(self, cells: Cells) -> None:
+        self._told = np.zeros(len(cells), bool)
+        self._latest: PopulationSample | None = None
+        self._first_f0: float | None = None
+        self._told_share = 1.0
+
+    def add(self, sample: PopulationSample) -> None:
+        if self._latest is None or np.isfinite(sample.scores[0]):
+            self._latest = sample
+
+    def check(self, now_ns: int) -> list[Item]:
+        """Each cell is named once, and bleaching each time that another quarter has gone."""
+        if self._latest is None:
+            return []
+        return [*self._dead(self._latest, now_ns), *self._bleaching(self._latest, now_ns)]
+
+    def _dead(self, sample: PopulationSample, now_ns: int) -> list[Item]:
+        flat = np.isfinite(sample.f) & np.isnan(sample.zscore)
+        never_seen = np.isnan(sample.f0) & np.isfinite(sample.scores[0])
+        new = np.flatnonzero((sample.no_baseline | flat | never_seen) & ~self._told)
+        if not len(new):
+            return []
+        self._told[new] = True
+        names = ", ".join(map(str, new[:8])) + (f" and {len(new) - 8} more" if len(new) > 8 else "")
+        sentence = (
+            f"Dead cells, with a flat trace or no positive baseline: {names}. Where they have no "
+            "ΔF/F it is stored as missing, and the other cells are not affected."
+        )
+        return [warning(now_ns, "dead_cells", sentence)]
+
+    def _bleaching(self, sample: PopulationSample, now_ns: int) -> list[Item]:
+        alive = sample.f0[sample.f0 > 0]
+        if not len(alive):
+            return []
+        f0 = float(np.median(alive))
+        self._first_f0 = self._first_f0 or f0
+        share = f0 / self._first_f0
+        if share > BLEACHED * self._told_share:
+            return []
+        self._told_share = share
+        sentence = (
+            f"The cells' baseline has fallen to {share:.0%} of what it was at the start. That is "
+            "bleaching, or water lost from under the objective."
+        )
+        return [warning(now_ns, "bleaching", sentence)]

@@ -1,0 +1,1 @@
+"""Microscopes: ScanImage, recordings that are played back, and the virtual cortex."""

@@ -1,0 +1,182 @@
+"""Suite2p's output folders. Their pickles can hold arrays, dates and paths, and nothing else."""
+
+import datetime
+import pickle
+from collections import OrderedDict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path, PurePosixPath, PureWindowsPath
+from typing import Any
+
+import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+
+from rigloop.core.errors import BadInput
+from rigloop.core.imaging import Cells, Mask, PlaneMasks, cells_of
+
+_ALLOWED: dict[tuple[str, str], Any] = {
+    ("numpy", "ndarray"): np.ndarray,
+    ("numpy", "dtype"): np.dtype,
+    ("datetime", "datetime"): datetime.datetime,
+    ("datetime", "timezone"): datetime.timezone,
+    ("datetime", "timedelta"): datetime.timedelta,
+    ("collections", "OrderedDict"): OrderedDict,
+}
+for _module in ("numpy.core.multiarray", "numpy._core.multiarray"):
+    _ALLOWED[_module, "_reconstruct"] = np.empty(0).__reduce__()[0]
+    _ALLOWED[_module, "scalar"] = np.float64(0).__reduce__()[0]
+for _module in ("pathlib", "pathlib._local"):  # pure paths open on any system
+    _ALLOWED[_module, "PosixPath"] = PurePosixPath
+    _ALLOWED[_module, "WindowsPath"] = PureWindowsPath
+
+
+class Suite2pPlane:
+    """One `planeN` folder. Only the ROIs that `iscell.npy` accepts are cells."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    @cached_property
+    def ops(self) -> dict[str, Any]:
+        """The settings and images, from wherever this version of Suite2p put them."""
+        merged: dict[str, Any] = {}
+        for name in ("settings.npy", "db.npy", "reg_outputs.npy", "ops.npy"):
+            if (path := self.folder / name).exists():
+                with _reading(path):
+                    merged |= _unpickle(path).item()
+        return merged
+
+    @property
+    def rate_hz(self) -> float | None:
+        with _reading(self.folder / "ops.npy"):
+            rate_hz = float(self.ops.get("fs", 0))
+        return rate_hz if 0 < rate_hz < np.inf else None
+
+    @cached_property
+    def traces(self) -> tuple[NDArray[Any], NDArray[Any]]:
+        """F and the neuropil of every ROI (ROIs × frames), mapped from disk."""
+        f, neuropil = self._array("F.npy"), self._array("Fneu.npy")
+        if f.shape != neuropil.shape:
+            raise self._mismatch(f"F.npy is {f.shape} but Fneu.npy is {neuropil.shape}")
+        return f, neuropil
+
+    @property
+    def n_frames(self) -> int:
+        return int(self.traces[0].shape[1])
+
+    @cached_property
+    def rois(self) -> NDArray[np.int64]:
+        """The rows that are cells."""
+        n_rois = len(self.traces[0] if (self.folder / "F.npy").exists() else self._masks)
+        if not (self.folder / "iscell.npy").exists():
+            return np.arange(n_rois)
+        iscell = self._array("iscell.npy")
+        if len(iscell) != n_rois:
+            raise self._mismatch(f"iscell.npy has {len(iscell)} ROIs, not {n_rois}")
+        return np.flatnonzero(iscell[:, 0])
+
+    def read(self, first: int, stop: int) -> NDArray[np.float32]:
+        """These frames of the cells' F and neuropil, as (frames, 2, cells)."""
+        both = np.stack([trace[self.rois, first:stop] for trace in self.traces])
+        return np.ascontiguousarray(both.transpose(2, 0, 1), dtype=np.float32)
+
+    def masks(self) -> PlaneMasks:
+        masks, rois, ops = self._masks, self.rois.tolist(), self.ops
+        if (self.folder / "F.npy").exists() and len(masks) != len(self.traces[0]):
+            raise self._mismatch(f"stat.npy has {len(masks)} ROIs, not {len(self.traces[0])}")
+        cells = {roi: masks[roi] for roi in rois}
+        with _reading(self.folder / "ops.npy"):
+            image = ops.get("meanImg", ops.get("refImg"))
+            image = None if image is None else np.asarray(image, np.float32)
+            shape = (int(ops["Ly"]), int(ops["Lx"])) if "Ly" in ops else None
+        rejected = [mask for roi, mask in enumerate(masks) if roi not in cells]
+        return PlaneMasks(str(self.folder), cells, rejected, shape, image)
+
+    @cached_property
+    def _masks(self) -> list[Mask]:
+        with _reading(self.folder / "stat.npy"):
+            return [
+                Mask(
+                    np.asarray(roi["ypix"], np.int64),
+                    np.asarray(roi["xpix"], np.int64),
+                    np.asarray(roi["lam"], np.float64),
+                )
+                for roi in _unpickle(self.folder / "stat.npy")
+            ]
+
+    def _array(self, name: str) -> NDArray[Any]:
+        with _reading(self.folder / name):
+            array = np.asarray(np.load(self.folder / name, mmap_mode="r", allow_pickle=False))
+            if array.ndim != 2 or array.dtype.kind not in "fiub":
+                raise ValueError("it is not a table of numbers with a row for each ROI")
+        return array
+
+    def _mismatch(self, how: str) -> BadInput:
+        return BadInput(f"{self.folder}: {how}. Use the files of one run of Suite2p.")
+
+
+def find_planes(path: Path) -> list[Suite2pPlane]:
+    """The planes at `path`: a plane's folder or a file in it, `suite2p`, or the folder above."""
+    folder = path.parent if path.suffix.lower() == ".npy" and path.is_file() else path
+    if (folder / "F.npy").exists() or (folder / "stat.npy").exists():
+        return [Suite2pPlane(folder)]
+    if (folder / "suite2p").is_dir():
+        folder /= "suite2p"
+    numbered = {int(p.name[5:]): p for p in folder.glob("plane*") if p.name[5:].isdecimal()}
+    # A plane that Suite2p was told to ignore as flyback has a folder with no results.
+    return [
+        Suite2pPlane(plane)
+        for _, plane in sorted(numbered.items())
+        if (plane / "F.npy").exists() or (plane / "stat.npy").exists()
+    ]
+
+
+def cells_in(planes: list[Suite2pPlane]) -> Cells:
+    rois = [plane.rois for plane in planes]
+    if not any(map(len, rois)):
+        raise BadInput(f"{planes[0].folder}: no ROI is marked as a cell. Accept some in Suite2p.")
+    if masks := masks_in(planes):
+        return cells_of(masks)
+    return replace(Cells.unplaced([len(each) for each in rois]), roi=np.concatenate(rois))
+
+
+def masks_in(planes: list[Suite2pPlane]) -> list[PlaneMasks] | None:
+    """None where only the traces were kept."""
+    if all((plane.folder / "stat.npy").exists() for plane in planes):
+        return [plane.masks() for plane in planes]
+    return None
+
+
+class _ArraysOnly(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        if (module, name) not in _ALLOWED:
+            raise pickle.UnpicklingError(
+                f"its pickle refers to {module}.{name}, which is not allowed as it could run code"
+            )
+        return _ALLOWED[module, name]
+
+
+def _unpickle(path: Path) -> Any:
+    with path.open("rb") as file:
+        major, _ = npy.read_magic(file)
+        (npy.read_array_header_1_0 if major == 1 else npy.read_array_header_2_0)(file)
+        return _ArraysOnly(file).load()
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except BadInput:
+        raise
+    except FileNotFoundError:
+        raise BadInput(f"{path} is missing. Give a whole Suite2p plane folder.") from None
+    except Exception as error:  # a damaged pickle can raise nearly anything
+        problem = f"it has no {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
+        raise BadInput(
+            f"Cannot read {path}: {problem}. If it is truncated or was altered, copy it again "
+            "from Suite2p's output."
+        ) from None
