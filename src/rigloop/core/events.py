@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-from msgspec import Struct
+from msgspec import Struct, to_builtins
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -19,6 +19,7 @@ Kind: TypeAlias = Literal[
     # Decided by the engine.
     "state",
     "output",  # a change of level
+    "prolong",  # an output stays on past the pulse that it began as
     "stimulus",  # a screen change is asked for; value: {"due_ns": …, "stimulus": {…}}
     "request",  # the task asks something of the analysis behind a signal
     "trial",  # name: start, stop or cut_off
@@ -79,3 +80,18 @@ Item: TypeAlias = Event | Rows
 
 def warning(time_ns: int, label: str, sentence: str) -> Event:
     return Event(time_ns, "warning", label, sentence)
+
+
+def plain(value: Any) -> Any:
+    """A copy that JSON can hold, numpy's types included. Raises TypeError if there is none."""
+    if type(value) in (int, float, str, bool):
+        return value
+    return to_builtins(value, str_keys=True, enc_hook=_as_builtin)
+
+
+def _as_builtin(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json")
+    raise TypeError(f"a {type(value).__name__} cannot be stored; use numbers, text or lists")
