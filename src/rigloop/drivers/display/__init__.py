@@ -1,0 +1,1 @@
+"""The screen: its interface, its headless twin, PsychoPy, and the part that times them."""
