@@ -26,7 +26,20 @@ _DAY_MONTH = re.compile(
 _MONTH_DAY = re.compile(
     r"(?P<m>[a-z]{3,9})[-/. ]+(?P<d>\d{1,2})(st|nd|rd|th)?[-/, ]+(?P<y>(\d\d)?\d\d)"
 )
-_MONTHS = ["january", "february", "march", "april", "may", "june", "july", "august", "september", "october", "november", "december"]
+_MONTHS = [
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
+    "december",
+]
 
 
 class BadCell(ValueError):

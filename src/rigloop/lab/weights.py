@@ -1,0 +1,108 @@
+"""Each animal's weight, day by day. A day's last entry holds, and the earlier ones are kept."""
+
+from dataclasses import dataclass
+from datetime import date, datetime
+
+from rigloop.configs.study import WeightLimits
+from rigloop.core.errors import BadInput
+from rigloop.lab.records import Records
+from rigloop.lab.subjects import Subject, key
+
+LARGEST_DAILY_CHANGE = 0.2
+
+
+@dataclass(frozen=True)
+class Weight:
+    date: date
+    weight_g: float
+    reason: str | None
+
+
+def weights_of(records: Records, subject: Subject) -> list[Weight]:
+    """One a day, oldest first."""
+    rows = records.execute(
+        "SELECT date, weight_g, reason, max(number) FROM weights WHERE subject = ? GROUP BY date",
+        [key(subject.id)],
+    )
+    return [
+        Weight(date.fromisoformat(day), grams, reason) for day, grams, reason, _ in sorted(rows)
+    ]
+
+
+def weight_on(records: Records, subject: Subject, day: date) -> float | None:
+    query = "SELECT weight_g FROM weights WHERE subject = ? AND date = ? ORDER BY number DESC"
+    row = records.execute(query, [key(subject.id), day.isoformat()]).fetchone()
+    return float(row[0]) if row else None
+
+
+def record_weight(
+    records: Records, subject: Subject, day: date, weight_g: float, reason: str | None = None
+) -> None:
+    """A jump that looks like a slip is refused, unless a reason says that it is real."""
+    if weight_on(records, subject, day) != weight_g:
+        store_weight(records, subject, day, weight_g, reason)
+        if not reason:
+            check_no_jump(records, subject, day, weight_g)
+
+
+def store_weight(
+    records: Records, subject: Subject, day: date, weight_g: float, reason: str | None
+) -> None:
+    subject.check_weight(weight_g)
+    if day > date.today() or (subject.date_of_birth and day < subject.date_of_birth):
+        when = "is still to come" if day > date.today() else f"is before {subject.id} was born"
+        raise BadInput(f"A weight is dated {day}, which {when}. Correct the date.")
+    records.execute(
+        "INSERT INTO weights SELECT :subject, :date, count(*), :grams, :reason, :now FROM weights"
+        " WHERE subject = :subject AND date = :date",
+        {
+            "subject": key(subject.id),
+            "date": day.isoformat(),
+            "grams": weight_g,
+            "reason": reason,
+            "now": datetime.now().astimezone().isoformat(timespec="seconds"),
+        },
+    )
+
+
+def check_no_jump(records: Records, subject: Subject, day: date, weight_g: float) -> None:
+    """Compares with the nearest weighing on each side, allowing 20 % for each day between."""
+    for side, order in (("<", "DESC"), (">", "ASC")):
+        row = records.execute(
+            f"SELECT date, weight_g FROM weights WHERE subject = ? AND date {side} ?"
+            f" ORDER BY date {order}, number DESC LIMIT 1",
+            [key(subject.id), day.isoformat()],
+        ).fetchone()
+        if row is None:
+            continue
+        other = (date.fromisoformat(row[0]), row[1])
+        (first, first_g), (last, last_g) = sorted([other, (day, weight_g)])
+        change, days = last_g / first_g - 1, (last - first).days
+        if round(abs(change), 9) >= round(LARGEST_DAILY_CHANGE * days, 9):
+            raise BadInput(
+                f"{subject.id} goes from {first_g:g} g on {first} to {last_g:g} g on {last}, a "
+                f"jump of {100 * change:+.0f} %. Correct it, or give a reason if it is right."
+            )
+
+
+@dataclass(frozen=True)
+class Verdict:
+    sentence: str
+    stops: bool
+    """Whether a session needs a reason to start."""
+
+
+def judge(subject: Subject, weight_g: float | None, limits: WeightLimits | None) -> Verdict | None:
+    """What is wrong with today's weight, if anything."""
+    if limits is None:
+        return None
+    if weight_g is None:
+        return Verdict(f"{subject.id} has not been weighed today.", stops=True)
+    if (percent := subject.percent_of_baseline(weight_g)) is None:
+        return Verdict(f"{subject.id} has no baseline weight to compare with.", stops=True)
+    state = f"{subject.id} weighs {weight_g:g} g, {percent:.1f} % of baseline"
+    if percent < limits.floor_percent:
+        return Verdict(f"{state}, below the floor of {limits.floor_percent:g} %.", stops=True)
+    if percent < limits.target_percent:
+        return Verdict(f"{state}, below the target of {limits.target_percent:g} %.", stops=False)
+    return None
