@@ -61,7 +61,7 @@ figure { margin: 1.4rem 0; break-inside: avoid } img { width: 100% }
 figcaption { font-size: .87rem; margin: .3rem 0; max-width: 100ch }
 .rows { overflow: auto } .long { max-height: 30rem }
 table { border-collapse: collapse; font-size: .87rem; font-variant-numeric: tabular-nums }
-th, td { padding: .22rem .7rem; text-align: left; border-bottom: 1px solid #e8ebee }
+th, td { padding: .22rem .55rem; text-align: left; border-bottom: 1px solid #e8ebee }
 th { position: sticky; top: 0; background: #f3f5f7 } .number { text-align: right }
 @media print { .long { max-height: none } }
 """

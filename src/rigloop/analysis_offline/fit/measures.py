@@ -1,0 +1,76 @@
+"""A table with a row for each mouse and day: a study's, or a lab's own."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from rigloop.analysis_offline.results import some
+from rigloop.models.sarsa_compiled import Box
+from rigloop.storage.cells import is_missing
+from rigloop.storage.tables import Table, read_table
+
+MOST_DAYS = 1000
+MOST_STEPS = 50_000
+
+_WHO = {
+    "subject": ["subject id", "mouse", "mouse id", "animal", "animal id", "id"],
+    "day": ["training day", "session", "session number"],
+}
+_NUMBERS = {
+    "trials": ["number of trials", "n trials"],
+    "iti_pokes": ["number of iti pokes", "n iti pokes"],
+    "response_time_s": ["response time", "mean response time", "mean response time (s)"],
+    "poke_duration_s": ["poke duration", "mean poke duration", "mean poke duration (s)"],
+    "uneaten_pellets": ["uneaten", "number of uneaten pellets"],
+    "time_preference": [],
+    "duration_preference": [],
+    "duration_s": [],
+    "step_s": [],
+    "trial_probability": [],
+}
+
+
+def read_mouse_days(path: Path, required: Sequence[str] = ()) -> pd.DataFrame:
+    """`subject`, `day`, the measures and `required` as numbers, and any other column as text."""
+    table = read_table(path, _WHO | {name: [] for name in required}, _NUMBERS)
+    columns: dict[str, object] = {"subject": table.text("subject"), "day": _days(table)}
+    for name in filter(table.__contains__, (*_NUMBERS, *required)):
+        values = columns[name] = np.array(table.numbers(name, allow_missing=True, unit="s"))
+        for row in np.flatnonzero(values < 0)[:1].tolist():
+            raise table.error(row, f"{name} is {values[row]:g}. Leave a missing value empty.")
+    sessions = pd.DataFrame(columns | {name: table.text(name) for name in table.others})
+    _check_rows(table, sessions)
+    return sessions
+
+
+def _days(table: Table) -> list[int]:
+    days = table.numbers("day")
+    for row, day in enumerate(days):
+        if not (day.is_integer() and 1 <= day <= MOST_DAYS):
+            advice = f"Number the training days from 1, up to {MOST_DAYS:,}."
+            raise table.error(row, f"the day is {day:g}. {advice}")
+    return list(map(int, days))
+
+
+def _check_rows(table: Table, sessions: pd.DataFrame) -> None:
+    subjects = sessions["subject"]
+    for row in np.flatnonzero(subjects.map(is_missing))[:1].tolist():
+        raise table.error(row, "it has no subject. Name the mouse on every row.")
+    for _, ways in subjects.groupby(subjects.str.casefold()):
+        if len(first := ways.drop_duplicates()) > 1:
+            raise table.error(first.index[1], f"one mouse is spelt {some(first)}. Use one.")
+    for row in np.flatnonzero(sessions.duplicated(["subject", "day"]))[:1].tolist():
+        twice = f"{subjects[row]} has day {sessions['day'][row]} already"
+        raise table.error(row, f"{twice}. Keep one row for each mouse and day.")
+    box = sessions.reindex(columns=list(asdict(Box()))).fillna(asdict(Box()))
+    possible = (box["duration_s"] / box["step_s"]).between(2, MOST_STEPS)
+    possible &= box["trial_probability"].between(1e-6, 1)
+    for row in np.flatnonzero(~possible)[:1].tolist():
+        raise table.error(
+            row,
+            f"the model needs duration_s of 2 to {MOST_STEPS:,} steps of step_s, and "
+            "trial_probability above 0 and up to 1. Correct the row, or remove it.",
+        )

@@ -1,0 +1,189 @@
+"""Reads one table of scored behaviour: any BORIS export, or plain starts, stops and behaviours."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from rigloop.analysis_offline.results import Floats, some
+from rigloop.core.errors import BadInput, suggest
+from rigloop.storage.cells import is_missing
+from rigloop.storage.tables import Table, heading_key, read_table
+
+
+def _in_seconds(*headings: str) -> list[str]:
+    return [heading + unit for heading in headings for unit in ("", " s", " sec", " seconds")]
+
+
+_REQUIRED = {
+    "start_s": _in_seconds("start", "start time", "from", "onset", "begin", "time"),
+    "behaviour": ["behavior", "behaviour name", "behavior name", "label", "type", "event"],
+}
+_RECORDING = {
+    "observation id": ["observation", "recording", "recording id", "video", "video id"],
+    "date": [],
+    "day": [],
+    "session": ["session id"],
+    "trial": [],
+}
+_OPTIONAL = {
+    "stop_s": _in_seconds("stop", "stop time", "to", "end", "end time", "offset"),
+    "duration_s": _in_seconds("duration"),
+    "status": ["behavior type", "behaviour type"],
+    "subject": ["subject id", "animal", "animal id", "mouse", "mouse id"],
+    "rater": ["experimenter", "observer", "scorer", "annotator", "coder"],
+    "id": [],
+    "file": ["file name"],
+    **_RECORDING,
+}
+_STATUSES = ("START", "STOP", "POINT", "STATE", "")
+_CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]\d(?:[.,]\d*)?)")
+
+WHOSE = ["file", "recording", "subject", "rater", "group"]
+"""Rows that differ in any of these are never in one sequence."""
+
+
+def read_scored(path: Path, group_by: str | None, notes: list[str]) -> pd.DataFrame:
+    """A row for each row of the file, with `WHOSE`, `behaviour`, `status`, times and `line`."""
+    table = read_table(path, _REQUIRED, _OPTIONAL)
+    start_s = _times(table, "start_s")
+    stop_s = _times(table, "stop_s") if "stop_s" in table else start_s + _times(table, "duration_s")
+    if "stop_s" not in table and "duration_s" not in table and "status" not in table:
+        notes.append(f"{path} has no stop, duration or status column, so each row is a point.")
+    for row in np.flatnonzero(stop_s < start_s)[:1]:
+        times = f"it stops at {stop_s[row]:g} s, before its start at {start_s[row]:g} s"
+        raise table.error(int(row), f"{times}. Correct the times.")
+    modifiers = [name for name in table.others if heading_key(name).startswith("modifier")]
+    rows = pd.DataFrame(
+        {
+            "file": str(path),
+            **_identities(table),
+            "group": _groups(table, group_by),
+            "behaviour": ["" if is_missing(name) else name for name in table.text("behaviour")],
+            "modifiers": _joined(table, modifiers),
+            "status": _statuses(table),
+            "start_s": start_s,
+            "stop_s": stop_s,
+            "line": table.lines,
+        }
+    )
+    # "None" is how BORIS writes an empty modifier, but it is also a fair name for a behaviour.
+    named_none = [name.lower() == "none" for name in table.text("behaviour")]
+    rows.loc[named_none, "behaviour"] = "None"
+    return rows
+
+
+def pair_starts_and_stops(rows: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """Turns each START and its STOP into one STATE row. A lone STOP is marked `STOP` still."""
+    status, times = rows["status"].tolist(), rows["start_s"].tolist()
+    stop_s = rows["stop_s"].to_numpy(copy=True)
+    paired = np.zeros(len(rows), bool)
+    edges = defaultdict(list)
+    keys = zip(*(rows[name].tolist() for name in [*WHOSE, "behaviour", "modifiers"]), strict=True)
+    for row, key in enumerate(keys):
+        if status[row] in ("START", "STOP"):
+            edges[key].append(row)
+    for same in edges.values():
+        for start, stop in _pairs(same, status, times):
+            stop_s[start], paired[stop] = times[stop], True
+    rows = rows.assign(stop_s=stop_s, status=rows["status"].replace("START", "STATE"))[~paired]
+    if len(unended := rows[(rows["status"] == "STATE") & rows["stop_s"].isna()]):
+        notes.append(
+            f"{len(unended)} unmatched START, counted as a bout of unknown length: "
+            f"{places(unended)}. Add the STOP."
+        )
+    return rows
+
+
+def places(rows: pd.DataFrame) -> str:
+    """Where the first few rows are, for a message."""
+    return some(
+        (
+            f"{row.behaviour!r} in {row.file}, line {row.line}".removeprefix("'' in ")
+            for row in rows.itertuples()
+        ),
+        most=3,
+    )
+
+
+def _pairs(rows: list[int], status: list[str], times: list[float]) -> Iterator[tuple[int, int]]:
+    opened = None
+    for _, together in groupby(sorted(rows, key=times.__getitem__), times.__getitem__):
+        # At one instant, a bout that is open ends before the next begins.
+        first = "START" if opened is None else "STOP"
+        for row in sorted(together, key=lambda row: status[row] != first):
+            if status[row] == "START":
+                opened = row
+            elif opened is not None:
+                yield opened, row
+                opened = None
+
+
+def _times(table: Table, name: str) -> Floats:
+    """Seconds, from a number, mm:ss or hh:mm:ss. NaN where missing."""
+    cells = table.text(name)
+    if ":" in "".join(cells):
+        table = replace(table, columns={name: list(map(_clock_in_seconds, cells))})
+    return np.array(table.numbers(name, allow_missing=True, unit="s"), dtype=np.float64)
+
+
+def _clock_in_seconds(cell: str) -> str:
+    if not (clock := _CLOCK.fullmatch(cell)):
+        return cell
+    parts = (3600 * int(clock[1] or 0), 60 * int(clock[2]), float(clock[3].replace(",", ".")))
+    return repr(round(math.fsum(parts), 9))
+
+
+def _statuses(table: Table) -> list[str]:
+    statuses = [cell.upper().removesuffix(" EVENT") for cell in table.text("status")]
+    if "stop_s" in table and set(statuses).isdisjoint(_STATUSES[:-1]):
+        return [""] * len(table)  # the lab's own column, which happens to have this name
+    for row, status in enumerate(statuses):
+        if status not in _STATUSES:
+            heading = table.headings["status"]
+            raise table.error(row, f"{heading} is '{status}'. Use START, STOP, POINT or STATE.")
+    return statuses
+
+
+def _identities(table: Table) -> dict[str, list[str]]:
+    naming = [name for name in _RECORDING if name in table]
+    # An ID that differs on every row only numbers the rows.
+    has_id = "id" in table and len(set(table.text("id"))) < len(table)
+    subject = "id" if has_id and "subject" not in table else "subject"
+    if has_id and subject != "id":
+        naming.append("id")
+    if not naming and not has_id and "file" in table:
+        naming.append("file")
+    recordings = _joined(table, naming)
+    if not naming:
+        above = {heading_key(row[0]): row[1] for row in table.preamble if len(row) > 1}
+        recordings = [above.get("observationid", "").strip()] * len(table)
+    return {
+        "recording": recordings,
+        "subject": ["" if s.lower() == "no focal subject" else s for s in table.text(subject)],
+        "rater": table.text("rater"),
+    }
+
+
+def _groups(table: Table, group_by: str | None) -> list[str]:
+    if group_by is None or group_by in WHOSE[:-1]:
+        return [""] * len(table)
+    for name, heading in table.headings.items():
+        if heading_key(heading) == heading_key(group_by):
+            return table.text(name)
+    for row in table.preamble:  # where old BORIS exports keep their independent variables
+        if len(row) > 1 and heading_key(row[0]) == heading_key(group_by):
+            return [row[1].strip()] * len(table)
+    advice = suggest(group_by, [*table.headings.values(), *WHOSE[:-1]])
+    raise BadInput(f"{table.path} has no column '{group_by}' to compare by. {advice}")
+
+
+def _joined(table: Table, names: Sequence[str]) -> list[str]:
+    columns = [table.text(name) for name in names] or [[""] * len(table)]
+    return [" ".join(filter(None, cells)) for cells in zip(*columns, strict=True)]
