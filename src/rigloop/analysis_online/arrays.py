@@ -15,6 +15,7 @@ Integers = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
 MAX_WINDOW_VALUES = 1_000_000_000
+PIXEL_TYPES = (np.dtype(np.int16), np.dtype(np.uint16), np.dtype(np.float32))
 
 
 def numbers(values: ArrayLike, name: str) -> NDArray[Any]:
@@ -56,3 +57,16 @@ def check_window_fits(n_cells: int, window: int) -> None:
             f"A window of {window:,} samples of {n_cells:,} cells is over the limit of "
             f"{MAX_WINDOW_VALUES:,} values. Shorten the window."
         )
+
+
+def pixels(frame: ArrayLike, shape: tuple[int, ...]) -> NDArray[Any]:
+    """A frame as kernels take it: flat, and read-only so that they compile once for each type."""
+    array = numbers(frame, "The frame")
+    if array.shape != shape:
+        raise BadInput(
+            f"The frame has shape {array.shape}, not {shape}. Give one plane of one channel, "
+            "of the size that the reference and the masks have."
+        )
+    flat = (array if array.dtype in PIXEL_TYPES else array.astype(np.float32)).ravel()
+    flat.flags.writeable = False
+    return flat

@@ -1,4 +1,4 @@
-"""From one sample's fluorescence to ΔF/F, activity, z-scores and PCA scores, using only the past."""
+"""From one sample of fluorescence to ΔF/F, activity, z-scores and PCA, using only the past."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ from rigloop.analysis_online.baseline import BAND, RollingBaseline
 from rigloop.analysis_online.compiled import kernel
 from rigloop.analysis_online.deconvolution import CausalDeconvolution
 from rigloop.analysis_online.pca import RollingPCA
-from rigloop.analysis_online.settings import PopulationSettings
+from rigloop.configs.imaging import PopulationSettings
 
 __all__ = ["Population", "PopulationSample", "PopulationSettings"]
 
