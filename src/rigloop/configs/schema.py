@@ -19,6 +19,7 @@ class Schema(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
 
+T = TypeVar("T")
 S = TypeVar("S", bound=BaseModel)
 
 
@@ -55,8 +56,30 @@ def parse_toml(text: str, where: str) -> dict[str, Any]:
         raise BadInput(f"{where} is nested too deeply to be a settings file.") from None
 
 
+def with_absolute_paths(
+    schema: type[BaseModel], data: Mapping[str, Any], folder: Path
+) -> dict[str, Any]:
+    """`data` with each value that `schema` types as a path taken from `folder`."""
+
+    def absolute(value: Any) -> Any:
+        if isinstance(value, list):
+            return [absolute(each) for each in value]
+        return str((folder / Path(value).expanduser()).resolve()) if type(value) is str else value
+
+    result = dict(data)
+    for key in data.keys() & schema.model_fields.keys():
+        annotation = schema.model_fields[key].annotation
+        if (inner := _class_in(annotation, BaseModel)) and isinstance(data[key], dict):
+            result[key] = with_absolute_paths(inner, data[key], folder)
+        elif _class_in(annotation, Path):
+            result[key] = absolute(data[key])
+    return result
+
+
 def _explain(schema: type[BaseModel], error: ErrorDetails, prefix: str) -> str:
-    key = ".".join(str(step) for step in (prefix, *error["loc"]) if step != "")
+    # Pydantic names the member of a union that it tried as if it were a key.
+    steps = [step for step in error["loc"] if step not in ("int", "float", "str")]
+    key = ".".join(str(step) for step in (prefix, *steps) if step != "")
     if error["type"] == "extra_forbidden":
         *parents, name = error["loc"]
         return f"unknown key '{key}'. {suggest(str(name), _keys_under(schema, parents))}"
@@ -71,11 +94,11 @@ def _explain(schema: type[BaseModel], error: ErrorDetails, prefix: str) -> str:
 def _keys_under(schema: type[BaseModel], parents: list[int | str]) -> list[str]:
     for step in parents:
         if field := schema.model_fields.get(str(step)):
-            schema = _schema_in(field.annotation) or schema
+            schema = _class_in(field.annotation, BaseModel) or schema
     return list(schema.model_fields)
 
 
-def _schema_in(annotation: Any) -> type[BaseModel] | None:
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+def _class_in(annotation: Any, base: type[T]) -> type[T] | None:
+    if isinstance(annotation, type) and issubclass(annotation, base):
         return annotation
-    return next(filter(None, map(_schema_in, get_args(annotation))), None)
+    return next(filter(None, (_class_in(each, base) for each in get_args(annotation))), None)

@@ -36,7 +36,7 @@ class Engine:
         seed: int,
         as_setting: Callable[[str, Any], Any] = lambda _, value: value,
     ) -> None:
-        """`limits` names every output; `as_setting` turns a changed setting's JSON into its type."""
+        """`limits` names every output; `as_setting` gives a changed setting its declared type."""
         self.task = task
         self.timeline = Timeline()
         self.trials = Trials(self.timeline)

@@ -2,8 +2,8 @@
 
 from collections import deque
 from collections.abc import Mapping
-from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 from rigloop.core.time import MILLISECOND, NEVER, SECOND, ns, seconds
 from rigloop.core.timeline import Timeline, Timer
@@ -13,8 +13,7 @@ LEAST_GAP = 10 * MILLISECOND
 """Between two deliveries, so that a dispenser sees two pulses."""
 
 
-@dataclass(frozen=True)
-class Limits:
+class Limits(NamedTuple):
     """What the rig file says about one output."""
 
     max_on_ns: int = NEVER

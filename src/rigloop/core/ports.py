@@ -57,7 +57,7 @@ class DigitalIn(Port):
 class DigitalOut(Port):
     """A light, a buzzer, a TTL line. It is on while it is held, switched on or pulsed."""
 
-    kinds = ("output",)
+    kinds: ClassVar[tuple[str, ...]] = ("output", "shock", "puff")
 
     def __init__(self, name: str, outputs: Outputs) -> None:
         super().__init__(name, outputs)
