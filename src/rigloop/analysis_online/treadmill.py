@@ -84,7 +84,7 @@ class Treadmill:
         if len(kept) == len(phases):
             return position_cm[1:]
         self.rejected += int(np.count_nonzero(~accepted & ~np.isnan(phases)))
-        return position_cm[np.cumsum(accepted)[1:] - 1]
+        return position_cm.take(np.cumsum(accepted)[1:] - 1)
 
     def _accept(self, phases: NDArray[np.float64]) -> NDArray[np.bool_]:
         """Which samples to believe. The first is the last accepted one of an earlier block."""

@@ -21,6 +21,9 @@ class Losses:
             self.total += count
             self.untold = True
 
+    def forget(self) -> None:
+        self.total, self.untold = 0, False
+
     def tell(self, now_ns: int, readings: list[Reading]) -> None:
         """Append a warning if there is news, at most once a second."""
         if self.untold and now_ns >= self._quiet_until_ns:
@@ -34,3 +37,7 @@ def garbled_bytes(device: str) -> Losses:
         "garbled_data",
         f"'{device}' has sent {{}} garbled bytes, so inputs may be missing. Try another USB cable.",
     )
+
+
+def lost_samples(source: str, fix: str) -> Losses:
+    return Losses("lost_samples", f"'{source}' has lost about {{}} samples. {fix}")

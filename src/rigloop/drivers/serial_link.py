@@ -37,8 +37,9 @@ class SerialSettings(Schema):
 class SerialLink:
     """One thread reads while one other writes. Every failure is a `DeviceError`."""
 
-    def __init__(self, device: str, settings: SerialSettings) -> None:
+    def __init__(self, device: str, settings: SerialSettings, kind: str) -> None:
         self._device = device
+        self._kind = kind
         self._settings = settings
         self._port = serial.Serial(
             timeout=READ_TIMEOUT_S, write_timeout=os_handles.WRITE_WITHIN_S, exclusive=True
@@ -92,6 +93,31 @@ class SerialLink:
                 return False
         return True
 
+    def ask(self, request: bytes, reply_bytes: int, within_s: float = 1.0) -> bytes:
+        """A reply of known length, leaving whatever follows it unread."""
+        self.write(request)
+        reply = b""
+        deadline_ns = perf_counter_ns() + ns(within_s)
+        while len(reply) < reply_bytes:
+            late = perf_counter_ns() > deadline_ns
+            try:
+                reply += self._port.read(reply_bytes - len(reply))
+            except OSError as error:
+                raise self._lost() from error
+            if late and len(reply) < reply_bytes:
+                raise self.wrong_device()
+        return reply
+
+    def drain(self) -> None:
+        """Discard what an earlier program left coming, up to a silence of 0.2 s."""
+        if not self.read_until(lambda data: not data and not self.read(), within_s=2.0):
+            raise self.wrong_device()
+
+    def wrong_device(self, fix: str = "plug it in again") -> DeviceError:
+        return DeviceError(
+            f"{self} does not answer as {self._kind}. Check that this is its port, and {fix}."
+        )
+
     def write(self, data: bytes) -> None:
         try:
             self._port.write(data)
@@ -103,11 +129,11 @@ class SerialLink:
         if self._asked_ns <= self.heard_ns:
             self._asked_ns = perf_counter_ns()
 
-    def ping_if_quiet(self, ping: bytes) -> None:
+    def ping(self, request: bytes, *, only_if_quiet: bool = True) -> None:
         """Tell a quiet device from a dead one, with a request that it always answers."""
-        if perf_counter_ns() - self.heard_ns > PING_AFTER_NS:
+        if not only_if_quiet or perf_counter_ns() - self.heard_ns > PING_AFTER_NS:
             self.expect_data()
-            self.write(ping)
+            self.write(request)
 
     def close(self, last_words: bytes = b"") -> None:
         """Never raises."""

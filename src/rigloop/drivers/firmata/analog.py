@@ -4,7 +4,7 @@ import numpy as np
 
 from rigloop.core.time import MILLISECOND, SECOND
 from rigloop.drivers.board import Reading, Samples
-from rigloop.drivers.losses import Losses
+from rigloop.drivers.losses import lost_samples
 
 BLOCK_NS = 20 * MILLISECOND
 COUNT_OVER_NS = 2 * SECOND
@@ -21,22 +21,25 @@ class AnalogChannel:
         self._interval_ns = interval_ms * MILLISECOND
         self._counted_from_ns = 0
         self._count = 0
-        self._lost = Losses(
-            "lost_samples",
-            f"'{port}' is about {{}} samples short, as its board cannot keep up. "
-            "Lower rate_hz, or upload rigloop's firmware.",
-        )
+        self._last_ns = 0
+        self.lost = lost_samples(port, "Its board cannot keep up: lower rate_hz.")
 
     def hand_over(self, now_ns: int, readings: list[Reading]) -> None:
         if self.codes:
+            # A fresh fit of the board's clock may step back a little, and times must not.
+            times_ns = np.maximum.accumulate([self._last_ns, *self.times_ns], dtype=np.int64)[1:]
             volts = np.array(self.codes) * self._volts_per_code
-            readings.append(Samples(self._port, volts, np.array(self.times_ns, dtype=np.int64)))
+            readings.append(Samples(self._port, volts, times_ns))
+            self._last_ns = int(times_ns[-1])
             self._count += len(volts)
             self.codes, self.times_ns = [], []
+        self.lost.tell(now_ns, readings)
+
+    def count_shortfall(self, now_ns: int) -> None:
+        """For a board that does not say when it falls behind."""
         self._counted_from_ns = self._counted_from_ns or now_ns
         if now_ns - self._counted_from_ns >= COUNT_OVER_NS:
             due = (now_ns - self._counted_from_ns) // self._interval_ns
             if due - self._count > SHORTFALL * due + 1:
-                self._lost.add(due - self._count)
+                self.lost.add(due - self._count)
             self._counted_from_ns, self._count = now_ns, 0
-            self._lost.tell(now_ns, readings)

@@ -1,14 +1,15 @@
 """Connects to an Arduino, finds out which firmware it has, and carries messages to and fro."""
 
 from collections.abc import Mapping
-from time import perf_counter_ns
+from time import perf_counter_ns, sleep
+from typing import Literal
 
 from pydantic import Field, PositiveFloat
 
 from rigloop.configs.wiring import Wire
 from rigloop.core.errors import DeviceError
 from rigloop.drivers.board import Board, Reading, Trouble
-from rigloop.drivers.firmata import protocol
+from rigloop.drivers.firmata import own, protocol
 from rigloop.drivers.firmata.analog import BLOCK_NS
 from rigloop.drivers.firmata.pins import Pins
 from rigloop.drivers.firmata.protocol import FIRMWARE, SYSEX, VERSION
@@ -16,13 +17,17 @@ from rigloop.drivers.firmata.stock import StockFirmware
 from rigloop.drivers.losses import garbled_bytes
 from rigloop.drivers.serial_link import SerialLink, SerialSettings
 
-BOOT_TRIES, BOOT_TRY_S = 24, 0.25
+BOOT_TRIES, BOOT_TRY_S = 20, 0.25
 """Opening the port resets an Uno, and its bootloader and StandardFirmata take up to 4 s."""
 REPLY_WITHIN_S = 1.0
+CHANGE_BAUD_S = 0.05
+"""For a request to get through USB at the old rate."""
 
 
 class FirmataSettings(SerialSettings):
     baud: int = Field(57_600, ge=300, le=12_000_000)
+    fast_baud: Literal[57_600, 250_000, 500_000, 1_000_000] = 250_000
+    """What rigloop's firmware changes to once it has answered."""
     reference_v: PositiveFloat = 5.0
     """The voltage that an analog input reads as full scale."""
 
@@ -35,7 +40,7 @@ class FirmataBoard(Board):
     def __init__(self, name: str, settings: FirmataSettings, wires: Mapping[str, Wire]) -> None:
         super().__init__(name, settings, wires)
         self._pins = Pins(wires)
-        self._link = SerialLink(name, settings)
+        self._link = SerialLink(name, settings, f"Firmata at {settings.baud} baud")
         self._splitter = protocol.Splitter(garbled_bytes(name))
         self._replies: dict[int, bytes] = {}
         self._early: list[Reading] = []
@@ -44,18 +49,18 @@ class FirmataBoard(Board):
 
     def open(self) -> dict[str, bool]:
         self._link.open(self.settings.baud)
-        self._wait_for_boot()
+        if not self._ask_version(BOOT_TRIES):
+            fix = "upload rigloop's firmware or StandardFirmata with the Arduino IDE"
+            raise self._link.wrong_device(fix)
         self._ask_about_board()
         modes = protocol.modes_by_pin(self._replies.get(protocol.CAPABILITIES, b""))
         channels = self._replies.get(protocol.ANALOG_MAP, b"")
         self._pins.check_against(modes, channels)
         bits = max((its.get(protocol.MODE_ANALOG, 10) for its in modes), default=10)
-        major, minor = self._replies[VERSION]
-        volts_per_code = self.settings.reference_v / (2**bits - 1)
-        self._firmware = StockFirmware(self._pins, (major, minor), volts_per_code)
+        self._firmware = self._start_firmware(self.settings.reference_v / (2**bits - 1))
         # Outputs first: if their wiring is then refused, they are at least left off.
         self._link.write(self._firmware.set_up_outputs())
-        self._last_words = self._idle() + self._firmware.report(False)
+        self._last_words = self._firmware.report(False) + self._idle()
         self._firmware.check_wiring()
         self._link.write(self._firmware.set_up_inputs(channels) + self._firmware.report(True))
         return self._first_levels()
@@ -74,15 +79,16 @@ class FirmataBoard(Board):
         if now_ns >= self._next_block_ns + (BLOCK_NS if readings else 0):
             self._next_block_ns = now_ns + BLOCK_NS
             splitter.noise.tell(now_ns, readings)
-            for channel in self._firmware.analog.values():
-                channel.hand_over(now_ns, readings)
+            self._firmware.hand_over(now_ns, readings)
         return readings
 
     def write(self, port: str, high: bool, for_ns: int | None = None) -> None:
-        self._link.write(self._firmware.write(port, high, for_ns))
+        if message := self._firmware.write(port, high, for_ns):
+            self._link.write(message)
 
     def keep_alive(self) -> None:
-        self._link.ping_if_quiet(protocol.ASK_VERSION)
+        # With a watchdog, the ping is also its food.
+        self._link.ping(protocol.ASK_VERSION, only_if_quiet=not self.protects_outputs)
 
     def close(self) -> None:
         self._link.close(self._last_words)
@@ -95,17 +101,41 @@ class FirmataBoard(Board):
         self._link.write_through(handle, self._idle())
 
     def _idle(self) -> bytes:
-        return b"".join(protocol.write_port(*each) for each in self._pins.idle_bits().items())
+        """For either firmware, as the supervisor cannot know which: StandardFirmata skips STOP."""
+        banks = b"".join(protocol.write_port(*each) for each in self._pins.idle_bits().items())
+        return banks + protocol.sysex(own.STOP)
 
-    def _wait_for_boot(self) -> None:
-        for _ in range(BOOT_TRIES):
+    def _start_firmware(self, volts_per_code: float) -> StockFirmware:
+        about = self._replies.get(FIRMWARE, b"")
+        noise = self._splitter.noise
+        if about[2::2] != own.NAME:
+            major, minor = self._replies[VERSION]
+            return StockFirmware(self._pins, (major, minor), volts_per_code)
+        if about[0] != own.MAJOR_VERSION:
+            raise DeviceError(
+                f"{self._link} has version {about[0]} of rigloop's firmware, and this rigloop "
+                f"needs version {own.MAJOR_VERSION}. Upload firmware/rigloop again."
+            )
+        baud = self.settings.fast_baud
+        self._link.write(protocol.sysex(own.START, protocol.septets(baud, 3)))
+        self._last_words = self._idle()
+        sleep(CHANGE_BAUD_S)
+        self._link.set_baud(baud)
+        self._replies.clear()
+        if not self._ask_version(tries=8):
+            raise DeviceError(
+                f"{self._link} does not answer at {baud} baud. Plug it in again, and set "
+                "fast_baud = 57600."
+            )
+        self.protects_outputs = True
+        return own.OwnFirmware(self.name, self._pins, volts_per_code, noise)
+
+    def _ask_version(self, tries: int) -> bool:
+        for _ in range(tries):
             self._link.write(protocol.ASK_VERSION)
             if self._await_replies({VERSION}, BOOT_TRY_S):
-                return
-        raise DeviceError(
-            f"{self._link} does not answer as Firmata at {self.settings.baud} baud. Check the "
-            "port, and upload rigloop's firmware or StandardFirmata with the Arduino IDE."
-        )
+                return True
+        return False
 
     def _ask_about_board(self) -> None:
         """Its name and its pins. A board that does not say is taken on trust."""
@@ -132,7 +162,7 @@ class FirmataBoard(Board):
                 self._firmware.hear(message, self._link.heard_ns, [])
             return not self._firmware.unheard_banks
 
-        self._splitter.noise = garbled_bytes(self.name)  # a bootloader's chatter is no fault
+        self._splitter.noise.forget()  # a bootloader's chatter is no fault
         if self._pins.inputs and not self._link.read_until(all_heard, REPLY_WITHIN_S):
             sentence = (
                 f"{self._link} did not report its inputs at the start, so they are taken as off "

@@ -26,6 +26,7 @@ class StockFirmware:
             bank, bit = pin // 8, 1 << pin % 8
             self._watched[bank].append((bit, port))
             self._seen[bank] |= bit * wire.is_high(False)
+        self._edge_ns = 0
         self.unheard_banks = set(pins.input_banks)
 
     def check_wiring(self) -> None:
@@ -87,9 +88,16 @@ class StockFirmware:
             channel.codes.append(message[1] | message[2] << 7)
             channel.times_ns.append(arrived_ns)
 
+    def hand_over(self, now_ns: int, readings: list[Reading]) -> None:
+        """Append what can wait a little: blocks of samples, and warnings."""
+        for channel in self.analog.values():
+            channel.hand_over(now_ns, readings)
+            channel.count_shortfall(now_ns)
+
     def _hear_bank(self, bank: int, bits: int, time_ns: int, readings: list[Reading]) -> None:
         if bank in self._seen:
             changed, self._seen[bank] = bits ^ self._seen[bank], bits
+            time_ns = self._edge_ns = max(time_ns, self._edge_ns)
             for bit, port in self._watched[bank]:
                 if changed & bit:
                     readings.append(Edge(port, bits & bit != 0, time_ns))

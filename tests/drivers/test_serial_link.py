@@ -1,0 +1,135 @@
+"""Finding and opening a port, and the Windows side of that, run here on stand-ins."""
+
+import os
+import sys
+from types import SimpleNamespace
+
+import pytest
+import serial
+from serial.tools.list_ports_common import ListPortInfo
+
+from rigloop.core.errors import BadInput, DeviceError
+from rigloop.drivers import os_handles, serial_link
+from rigloop.drivers.serial_link import SerialLink, SerialSettings
+from tests.drivers.fake_firmata import FakeFirmata
+from tests.drivers.harness import make, running
+
+
+def list_ports(monkeypatch, numbers):
+    ports = [ListPortInfo(name) for name in numbers]
+    for port in ports:
+        port.serial_number = numbers[port.device]
+    monkeypatch.setattr(serial_link, "comports", lambda: ports)
+
+
+def link(**settings):
+    return SerialLink("board", SerialSettings(**settings), "a board")
+
+
+@pytest.fixture
+def windows(monkeypatch):
+    for module in (os_handles, serial_link):
+        monkeypatch.setattr(module, "sys", SimpleNamespace(platform="win32"))
+
+
+def test_a_device_is_found_by_its_usb_serial_number(monkeypatch):
+    with FakeFirmata() as uno:
+        list_ports(monkeypatch, {"/dev/other": "111", "/dev/built-in": None, uno.port: "95A3F"})
+        with running(make("firmata", {"serial_number": "95a3f"})):
+            assert uno.received
+
+
+@pytest.mark.parametrize("settings", [{"port": "COM9"}, {"serial_number": "222"}])
+def test_a_port_that_is_not_there_is_bad_input_that_names_those_that_are(monkeypatch, settings):
+    list_ports(monkeypatch, {"COM3": "111", "COM1": None})
+    with pytest.raises(BadInput, match=r"choose from: COM1, COM3 \(serial_number 111\)\.$"):
+        link(**settings).open(9600)
+
+
+def test_an_ordinary_file_is_not_a_port(monkeypatch):
+    list_ports(monkeypatch, {})
+    with pytest.raises(BadInput, match="No port is there: plug it in"):
+        link(port=__file__).open(9600)
+
+
+@pytest.mark.parametrize("settings", [{}, {"port": "COM3", "serial_number": "1"}, {"port": ""}])
+def test_a_device_is_named_in_exactly_one_way(settings):
+    with pytest.raises(BadInput, match="port"):
+        make("firmata", settings)
+
+
+def refuse_with(monkeypatch, text):
+    def refuse(port):
+        raise serial.SerialException(text)
+
+    list_ports(monkeypatch, {"COM3": None})
+    monkeypatch.setattr(serial.Serial, "open", refuse)
+
+
+def test_no_permission_on_linux_gives_the_command_that_mends_it(monkeypatch):
+    refuse_with(monkeypatch, "could not open port: [Errno 13] Permission denied: '/dev/ttyACM0'")
+    with pytest.raises(DeviceError, match="usermod -aG dialout"):
+        link(port="COM3").open(9600)
+
+
+@pytest.mark.usefixtures("windows")
+@pytest.mark.parametrize("name", ["com3", r"\\.\COM3"])
+def test_access_denied_on_windows_means_busy_in_any_language(monkeypatch, name):
+    refuse_with(monkeypatch, "could not open port 'COM3': PermissionError(13, 'Zugriff', None, 5)")
+    with pytest.raises(DeviceError, match=r"on COM3\. It is busy"):
+        link(port=name).open(9600)
+
+
+@pytest.mark.usefixtures("windows")
+def test_on_windows_the_handle_is_the_ports_own_and_its_buffer_is_enlarged():
+    sizes = []
+    port = SimpleNamespace(_port_handle=412, set_buffer_size=lambda rx_size: sizes.append(rx_size))
+    os_handles.tune(port)
+    assert os_handles.handle_of(port) == 412
+    assert sizes[0] > 4096
+
+
+class FakeWinapi:
+    """A port opened for overlapped I/O, whose write stays pending unless it `completes`."""
+
+    event = 77
+
+    def __init__(self, completes):
+        self.completes = completes
+        self.cancelled = False
+
+    def WriteFile(self, handle, data, overlapped=False):  # noqa: N802
+        assert overlapped
+        self.written = handle, data
+        return self, 997
+
+    def WaitForSingleObject(self, event, milliseconds):  # noqa: N802
+        assert event == self.event
+        assert 0 < milliseconds <= 250
+        return 0 if self.completes else 258
+
+    def cancel(self):
+        self.cancelled = True
+
+    def GetOverlappedResult(self, wait):  # noqa: N802
+        assert self.completes or self.cancelled, "this would hang"
+        return (len(self.written[1]), 0) if self.completes else (0, 995)
+
+
+@pytest.mark.usefixtures("windows")
+def test_on_windows_the_supervisor_writes_overlapped_and_gives_up_on_a_stuck_port(monkeypatch):
+    monkeypatch.setitem(sys.modules, "_winapi", winapi := FakeWinapi(completes=True))
+    link(port="COM3").write_through(412, b"off")
+    assert winapi.written == (412, b"off")
+    winapi.completes = False
+    with pytest.raises(DeviceError, match="Check them by hand"):
+        link(port="COM3").write_through(412, b"off")
+
+
+def test_on_posix_the_supervisor_gives_up_on_a_stuck_port_too():
+    reader, writer = os.pipe()
+    os.set_blocking(writer, False)
+    with pytest.raises(DeviceError, match="Check them by hand"):
+        link(port="COM3").write_through(writer, bytes(1 << 21))
+    os.close(reader)
+    os.close(writer)
