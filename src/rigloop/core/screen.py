@@ -39,7 +39,7 @@ class Screen(Port):
     def _send(self, stimulus: Stimulus, due_ns: int, trial: int | None) -> None:
         if not isinstance(stimulus, Stimulus):
             raise TaskError(
-                f"The screen shows a stimulus such as Grating() or Grey(), not {describe(stimulus)}."
+                f"show() needs a stimulus such as Grating() or Grey(), not {describe(stimulus)}."
             )
         change = {"due_ns": due_ns, "stimulus": plain(stimulus)}
         event = self._timeline.emit("stimulus", self.name, change)

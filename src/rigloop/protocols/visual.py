@@ -61,7 +61,7 @@ class VisualTrials(Task):
             self.end_trial()
 
     def _send_next_trial(self) -> Action:
-        """The screen hears of a trial while the one before runs. Returns what to do at its start."""
+        """The screen hears of a trial while the one before runs. Returns what starts it."""
         upcoming = next(self._order, None)
         if upcoming is None or self._end_ns >= ns(self.duration_s):
             return self.finish

@@ -42,6 +42,8 @@ class Display(ABC):
         self.period_ns = SECOND / settings.refresh_hz
         """From one flip to the next. `open` may measure it."""
         self.size_px = settings.size_px
+        self.is_synced = True
+        """Whether its flips wait for vertical sync."""
         self.draw_ahead_ns = 0
         """How long before a flip it must be given the picture."""
 

@@ -27,16 +27,22 @@ class Mark(Struct):
 class Photodiode:
     """Gives a change of the patch its time only if exactly one edge answers it."""
 
-    def __init__(self, port: str) -> None:
+    def __init__(self, port: str, virtual: bool = False) -> None:
+        """A `virtual` one, for rehearsals, makes its own edges."""
         self._port = port
+        self._virtual = virtual
         self._marks: deque[Mark] = deque()
         self._edges: deque[Event] = deque()
         self._n_marks = self._n_edges = self._n_paired = 0
         self._total_lag_ns = 0
         self._has_warned = False
 
-    def expect(self, mark: Mark) -> None:
+    def expect(self, mark: Mark) -> list[Item]:
         self._marks.append(mark)
+        if not self._virtual:
+            return []
+        flip_ns = mark.flip_ns
+        return [Event(flip_ns, "input", self._port, int(mark.white), real_ns=flip_ns, fed=True)]
 
     def notice(self, edge: Event) -> None:
         if edge.name == self._port:

@@ -6,7 +6,7 @@ from math import ceil, floor
 
 from msgspec import Struct, convert, to_builtins
 
-from rigloop.core.errors import TaskError
+from rigloop.core.errors import BadInput, TaskError
 from rigloop.core.events import Event, Item, warning
 from rigloop.core.parts import Part
 from rigloop.core.stimuli import Dark, Grey, Movie, Stimulus
@@ -69,10 +69,10 @@ class Presenter(Part):
         if not isinstance(item, Event):
             return ()
         if item.kind == "stimulus":
-            self._expect(item)
-        elif item.kind == "trial":
+            return self._expect(item)
+        if item.kind == "trial":
             return self._record.follow_trial(item)
-        elif item.kind == "input" and self._photodiode:
+        if item.kind == "input" and self._photodiode:
             self._photodiode.notice(item)
         return ()
 
@@ -108,7 +108,7 @@ class Presenter(Part):
     def close(self) -> None:
         self._display.close()
 
-    def _expect(self, request: Event) -> None:
+    def _expect(self, request: Event) -> list[Item]:
         """Queue a change, in place of any that are due at or after it."""
         stimulus: Stimulus = convert(request.value["stimulus"], Stimulus)
         if isinstance(stimulus, Movie) and stimulus not in self._clips:
@@ -116,7 +116,10 @@ class Presenter(Part):
                 f"The movie {stimulus.file} was not decoded before the session. "
                 "Return it from the task's stimuli()."
             )
-        check_showable(stimulus, self._display)
+        try:
+            check_showable(stimulus, self._display)
+        except BadInput as error:  # One slip in a live setting should not cost the session.
+            return [warning(request.time_ns, "stimulus_refused", str(error))]
         period_ns = self._display.period_ns
         soonest_ns = self._next_ns + self._refreshes_before(request.time_ns) * period_ns
         due_ns = max(request.value["due_ns"], soonest_ns)
@@ -124,6 +127,7 @@ class Presenter(Part):
             self._waiting.pop()
         self._waiting.append(Change(stimulus, due_ns, request.trial, request))
         self._set_deadline()
+        return []
 
     def _refreshes_before(self, time_ns: int) -> int:
         """How many of the expected refreshes are over by `time_ns`."""
@@ -205,5 +209,5 @@ class Presenter(Part):
             self._last_onset_trial = on_trial or self._last_onset_trial
             items += trial_times("stimulus", flip_ns, on_trial, off_trial)
             if self._photodiode and self._scene.patch_white != was_white:
-                self._photodiode.expect(Mark(flip_ns, not was_white, on_trial, off_trial))
+                items += self._photodiode.expect(Mark(flip_ns, not was_white, on_trial, off_trial))
         return items

@@ -2,8 +2,10 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rigloop.core.events import Event, Item, Rows, warning
 from rigloop.core.time import SECOND, seconds
@@ -48,7 +50,7 @@ class FlipRecord:
             attrs["movie_rates_hz"] = [clip.rate_hz for clip in clips]
         items: list[Item] = [Rows(TABLE, self._take_columns(), attrs)]
         items.append(Event(0, "measure", "dropped_frames", 0))
-        if not display.settings.vertical_sync and not display.headless:
+        if not display.is_synced:
             sentence = "The screen has no vertical sync, so its flip times are only the PC's."
             items.append(warning(0, "no_vertical_sync", sentence))
         return items
@@ -94,7 +96,7 @@ class FlipRecord:
     def _dropped_cell(self, time_ns: int, trial: int) -> Event:
         return Event(time_ns, "trial_value", "dropped_frames", self._dropped[trial], trial=trial)
 
-    def _take_columns(self) -> dict[str, np.ndarray]:
+    def _take_columns(self) -> dict[str, NDArray[Any]]:
         time_ns, phase, bar_deg, frame, white = np.array(self._flips, float).reshape(-1, 5).T
         dropped = np.zeros(len(time_ns), np.int32)
         for index, count in self._drops.items():

@@ -32,8 +32,8 @@ class ScreenSettings(Schema):
     fullscreen: bool = True
     refresh_hz: Annotated[float, Field(ge=10, le=1000)] = 60.0
     """The rate of the twin and of a preview. A real screen's is measured."""
-    vertical_sync: bool = True
-    """False paces flips by the PC's clock, for a screen that has none."""
+    require_vertical_sync: bool = True
+    """If false, a screen without it is paced by the PC's clock at `refresh_hz`."""
     draw_ahead_s: PositiveFloat = 0.006
     """How long before each flip its picture is drawn. A later request waits one more flip."""
 
