@@ -1,0 +1,83 @@
+"""The hierarchical bootstrap (Saravanan, Berman & Sober 2020): animals, then cells within them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from rigloop.analysis_offline.results import Floats, Results
+from rigloop.core.errors import BadInput
+
+DRAWS = 10_000
+FEWEST_ANIMALS = 3
+TAIL = 0.025
+_CELLS_AT_ONCE = 2**16  # stays in the processor's cache
+
+
+def hierarchical_bootstrap(
+    animals: Sequence[ArrayLike], rng: np.random.Generator, draws: int = DRAWS
+) -> Floats:
+    """The mean over cells in each draw. `animals` holds each one's cells; NaN is left out.
+
+    An animal that is drawn gives as many cells as it has.
+    """
+    arrays = [np.asarray(cells, dtype=np.float64) for cells in animals]
+    known = [kept for cells in arrays if len(kept := cells[np.isfinite(cells)])]
+    if len(known) < FEWEST_ANIMALS:
+        raise BadInput(
+            f"The hierarchical bootstrap needs {FEWEST_ANIMALS} animals, and there are "
+            f"{len(known)}. Add animals."
+        )
+    picks = rng.integers(len(known), size=(draws, len(known)))
+    totals = np.empty(picks.shape)
+    for animal, cells in enumerate(known):
+        sums = np.empty((picks == animal).sum())
+        for block in np.array_split(sums, 1 + len(sums) * len(cells) // _CELLS_AT_ONCE):
+            drawn = rng.integers(len(cells), size=(len(block), len(cells)))
+            cells.take(drawn, mode="wrap").sum(axis=1, out=block)
+        totals[picks == animal] = sums
+    return np.asarray(totals.sum(axis=1) / np.array(list(map(len, known)))[picks].sum(axis=1))
+
+
+def p_boot(draws: Floats, others: ArrayLike = (0.0,)) -> float:
+    """The chance that one of `draws` is above one of `others`, or above 0. Ties count half."""
+    ordered = np.sort(others)
+    below = np.searchsorted(ordered, draws, "left") + np.searchsorted(ordered, draws, "right")
+    return float(below.mean() / (2 * len(ordered)))
+
+
+def across_animals(results: Results, rng: np.random.Generator) -> None:
+    """Adds the table `bootstrap`: each change of the cells, in each group and between two."""
+    cells = results.tables["cells"]
+    paired = [name.removesuffix("_baseline") for name in cells.filter(regex="(?<!roi)_baseline$")]
+    changes = {name: cells[f"{name}_treatment"] - cells[f"{name}_baseline"] for name in paired}
+    changes["similarity"] = cells["similarity_halved"] - cells["similarity_same_day"]
+    changes["reshaping"] = cells["reshaping"]
+    animals = cells.groupby("group")["subject"].nunique()
+    for group, count in animals[animals < FEWEST_ANIMALS].items():
+        results.notes.append(
+            f"No hierarchical bootstrap of the {group} group: it needs {FEWEST_ANIMALS} animals, "
+            f"and there {'is' if count == 1 else 'are'} {count}."
+        )
+    rows = []
+    for name, values in changes.items():
+        draws = {}
+        for group, known in values.dropna().groupby(cells["group"], sort=False):
+            each = [own.to_numpy() for _, own in known.groupby(cells["subject"])]
+            if len(each) >= FEWEST_ANIMALS:
+                draws[group] = hierarchical_bootstrap(each, rng)
+                counts = {"animals": len(each), "cells": len(known)}
+                rows.append({"measure": name, "group": group, **counts, **_judged(draws[group])})
+        if len(draws) == 2:
+            label = " minus ".join(map(str, draws))
+            rows.append({"measure": name, "group": label, **_judged(*draws.values())})
+    if rows:
+        results.tables["bootstrap"] = pd.DataFrame(rows)
+
+
+def _judged(draws: Floats, others: ArrayLike = (0.0,)) -> dict[str, object]:
+    low, middle, high = np.quantile(draws - np.asarray(others), [TAIL, 0.5, 1 - TAIL])
+    p = p_boot(draws, others)
+    significant = not TAIL < p < 1 - TAIL
+    return {"change": middle, "low": low, "high": high, "p_boot": p, "significant": significant}
