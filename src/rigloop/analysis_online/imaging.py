@@ -20,7 +20,7 @@ from rigloop.core.time import ns
 PUBLISH_EVERY_S = 15.0
 FRESH_SAMPLES = 2.5
 LEAST_FRESH_S = 0.5
-UNITS = {
+ABOUT = {
     "f:about": "each cell's raw fluorescence",
     "neuropil:about": "the raw fluorescence around each cell",
     "dff:window": "causal",
@@ -47,11 +47,11 @@ class SampleAnalysis:
         ]
         self._population = Population(len(cells), scan.rate_hz, settings)
         self._population.warm_up()
-        trials.set_offsets(cells.plane * scan.frame_s)
+        trials.set_offsets(cells.plane.astype(np.float64) * scan.frame_s)
         self._health = CellHealth(cells)
         self._columns = [cells.in_plane(plane) for plane in range(scan.planes)]
         self._fresh_ns = ns(max(LEAST_FRESH_S, FRESH_SAMPLES / scan.rate_hz))
-        self._attrs: dict[str, Any] = {**UNITS, "rate_hz": scan.rate_hz, "planes": scan.planes}
+        self._attrs: dict[str, Any] = {**ABOUT, **settings.attributes(scan.rate_hz, scan.planes)}
         self._sample = 0
         self._time_s = -np.inf
         """Of the sample being filled, once a plane of it has come; else of the one before."""
@@ -64,7 +64,7 @@ class SampleAnalysis:
         sample: int,
         plane: int,
         time_s: float,
-        traces: NDArray[Any] | None,
+        traces: Sequence[NDArray[Any]] | NDArray[Any] | None,
         shift_px: tuple[float, float] | None,
         now_ns: int,
     ) -> list[Item]:
@@ -79,12 +79,12 @@ class SampleAnalysis:
             self._time_s, self._begun = began_s, True
         if traces is not None:
             into = self._traces[:, self._columns[plane]]
-            if traces.shape != into.shape:
+            if len(traces[0]) != into.shape[1]:
                 raise BadInput(
-                    f"Plane {plane} sent {traces.shape[-1]} traces, after {into.shape[1]}. "
+                    f"Plane {plane} sent {len(traces[0])} traces, after {into.shape[1]}. "
                     "Keep the ROIs as they are during a session."
                 )
-            into[:] = traces
+            into[0], into[1] = traces
         if shift_px is not None:
             self._shifts_px[plane] = shift_px
         if plane == self._scan.planes - 1:

@@ -49,10 +49,8 @@ class ImagingPipeline:
             return self._release(now_ns) if len(self._held) >= self._hold else []
         if self._field is None:
             return self._samples.add(sample, plane, time_s, values, None, now_ns)
-        traces, shift_px = self._field.measure(plane, values)
-        items = self._samples.add(sample, plane, time_s, traces, shift_px, now_ns)
-        items += self._field.review(plane, time_s, values, now_ns)
-        return items
+        traces, shift_px, news = self._field.planes[plane].measure(values, time_s, now_ns)
+        return self._samples.add(sample, plane, time_s, traces, shift_px, now_ns) + news
 
     def freeze(self, now_ns: int) -> list[Item]:
         return self._samples.freeze(now_ns)

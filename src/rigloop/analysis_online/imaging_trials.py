@@ -15,7 +15,6 @@ from rigloop.core.events import Event, Item, Rows
 from rigloop.core.stimuli import Grating, Stimulus
 from rigloop.core.time import seconds
 
-RUNNING_CM_S = 1.0
 LONGEST_S = 300.0
 """A stimulus that stays for longer is no trial."""
 WAIT_S = 10.0
@@ -38,7 +37,8 @@ class Showing:
 class TrialResponses:
     """`stimuli` are those that the task declared; its gratings' directions make the curves."""
 
-    def __init__(self, stimuli: Sequence[Stimulus]) -> None:
+    def __init__(self, stimuli: Sequence[Stimulus], running_cm_s: float) -> None:
+        self._running_cm_s = running_cm_s
         directions = {each.direction_deg for each in stimuli if isinstance(each, Grating)}
         self._tuning = TuningCurves(sorted(directions))
         self._reliability = Reliability()
@@ -153,4 +153,4 @@ class TrialResponses:
         if not blocks:
             return np.zeros(len(time_s), bool)
         at_s, speed_cm_s = map(np.concatenate, zip(*blocks, strict=True))
-        return np.asarray(np.abs(np.interp(time_s, at_s, speed_cm_s)) > RUNNING_CM_S)
+        return np.asarray(np.abs(np.interp(time_s, at_s, speed_cm_s)) > self._running_cm_s)

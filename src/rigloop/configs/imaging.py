@@ -28,6 +28,11 @@ class PopulationSettings(Schema):
     def baseline_samples(self, rate_hz: float) -> int:
         return max(1, round(self.baseline_window_s * rate_hz))
 
+    def attributes(self, rate_hz: float, planes: int) -> dict[str, Any]:
+        """Those of the group that holds the results."""
+        settings = self.model_dump_json(include=set(PopulationSettings.model_fields))
+        return {"rate_hz": rate_hz, "planes": planes, "settings": settings}
+
     def without_neuropil(self, f_cell: NDArray[Any], f_neuropil: NDArray[Any]) -> NDArray[Any]:
         return f_cell - self.neuropil_factor * f_neuropil if self.neuropil_factor else f_cell
 
@@ -49,6 +54,9 @@ class ImagingSettings(PopulationSettings):
     """How many planes are interleaved in a recording that does not say."""
     dataset: str | None = None
     """Which array of an HDF5 file is the movie, if it holds several."""
+    motion_correction: bool = True
+    align_masks: bool = True
+    """Whether the masks are moved on to today's field."""
     reference_frames: Annotated[int, Field(ge=1, le=1000)] = 30
     """How many of each plane's first frames make the reference for motion correction."""
 

@@ -91,4 +91,4 @@ def _mottle(size_px: int, rng: np.random.Generator) -> Floats:
     cycles = np.hypot(*np.meshgrid(np.fft.rfftfreq(size_px), np.fft.fftfreq(size_px)))
     spectrum = np.fft.rfft2(rng.normal(size=(size_px, size_px))) * np.exp(-((cycles / 0.12) ** 2))
     grain = np.fft.irfft2(spectrum, (size_px, size_px))
-    return np.maximum(1 + 0.15 * grain / grain.std(), 0.1)
+    return np.asarray(np.maximum(1 + 0.15 * grain / grain.std(), 0.1))

@@ -67,7 +67,7 @@ class Tuning:
             features = 2**0.5 * np.sin(
                 2 * np.pi * (self._movie_hz * elapsed_s + self._movie_phases)
             )
-            return self.peak_hz * np.maximum(self._movie_weights @ features - 0.8, 0)
+            return np.asarray(self.peak_hz * np.maximum(self._movie_weights @ features - 0.8, 0))
         if isinstance(stimulus, Bar) and elapsed_s < stimulus.sweep_s:
             return self._to_bar(stimulus, elapsed_s)
         return 0.0
@@ -113,4 +113,4 @@ class Tuning:
 
 def _overlap(outside_deg: Floats) -> Floats:
     """How much of a receptive field is covered by an edge that ends so far short of its centre."""
-    return (1 - np.tanh(0.85 * outside_deg / FIELD_DEG)) / 2
+    return np.asarray((1 - np.tanh(0.85 * outside_deg / FIELD_DEG)) / 2)

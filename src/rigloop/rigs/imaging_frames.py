@@ -56,7 +56,9 @@ class FrameTable:
         items: list[Item] = []
         if self._rows:
             values = zip(COLUMNS.items(), zip(*self._rows, strict=True), strict=True)
-            columns = {name: np.array(column, kind) for (name, kind), column in values}
+            columns: dict[str, Any] = {
+                name: np.array(column, kind) for (name, kind), column in values
+            }
             attrs = {}
             if self._stored != (len(self._files), time_source):
                 self._stored = (len(self._files), time_source)

@@ -37,11 +37,12 @@ class Imaging(Part):
         masks: Sequence[PlaneMasks] | None = None,
         signals: Mapping[str, str] | None = None,
         stimuli: Sequence[Stimulus] = (),
+        running_cm_s: float = 1.0,
     ) -> None:
         self._microscope = microscope
-        self._masks = masks or microscope.masks
+        self._masks = masks
         self._signals = signals or {}
-        self._trials = TrialResponses(stimuli)
+        self._trials = TrialResponses(stimuli, running_cm_s)
         self._latency = LoopLatency(self._signals)
         self._table = FrameTable(microscope.name)
         self._timekeeper = None if microscope.simulated else Timekeeper(microscope.settings)
@@ -57,11 +58,11 @@ class Imaging(Part):
 
     def open(self) -> None:
         microscope = self._microscope
-        if self._timekeeper and self._analysing:
+        microscope.open()
+        if self._analysing and not (microscope.scan and microscope.scan.cells):
             from rigloop.analysis_online.imaging_field import warm_up
 
-            warm_up(microscope.imaging)
-        microscope.open()
+            warm_up(microscope.imaging, microscope.pixel_types)
         if self._timekeeper and not microscope.settings.trigger and microscope.settings.wait_s:
             self._wait_for_grab(microscope.settings.wait_s)
         if microscope.scan:
@@ -130,10 +131,9 @@ class Imaging(Part):
 
     def _prepare(self, scan: Scan) -> None:
         if self._analysing and self._pipeline is None:
-            settings = self._microscope.imaging
-            self._pipeline = ImagingPipeline(
-                scan, self._masks, settings, self._signals, self._trials
-            )
+            settings, own = self._microscope.imaging, self._microscope.masks
+            masks = own if scan.cells else self._masks or own
+            self._pipeline = ImagingPipeline(scan, masks, settings, self._signals, self._trials)
             if self._frozen:
                 self._pipeline.freeze(0)
 

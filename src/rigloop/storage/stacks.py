@@ -1,6 +1,7 @@
 """Files of plain frames: any TIFF that is not ScanImage's own, and HDF5."""
 
 import logging
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ from rigloop.core.errors import BadInput
 
 RATE_ATTRIBUTES = ("rate_hz", "frame_rate_hz", "frame_rate", "fs", "fr", "rate")
 SECONDS_IN = {"sec": 1.0, "s": 1.0, "ms": 1e-3, "msec": 1e-3, "min": 60.0}
+MOST_CHANNELS = 4
 MAX_BLOCK_BYTES = 256_000_000
 
 
@@ -36,19 +38,20 @@ class TiffStack(Stack):
     def __init__(self, path: Path, channel: int | None) -> None:
         self.path = path
         with self._opened() as tiff:
-            series, first = tiff.series[0], tiff.pages.first
+            first = tiff.pages.first
             if len(first.shape) != 2 or first.dtype is None or first.dtype.kind not in "fiu":
                 raise BadInput(f"{path} is not a greyscale movie. Save one channel, as greyscale.")
             self.shape = first.shape
             self._dtype = first.dtype.newbyteorder(tiff.byteorder)
             imagej = tiff.imagej_metadata or {}
-            # A file that was appended to page by page has a series for each page.
-            whole = len(tiff.series) == 1
-            sizes = dict(zip(series.axes[:-2], series.shape, strict=False)) if whole else {}
-            self._pages = prod(series.shape[:-2]) if whole else len(tiff.pages)
-            self._offset = series.dataoffset if whole else None
-            if not whole and any(each.shape[-2:] != self.shape for each in tiff.series):
-                raise BadInput(f"{path} has pages of different sizes. Save the movie alone.")
+            # Finding the series of any other file takes as long as reading it, and tells nothing.
+            described = tiff.is_imagej or tiff.is_ome or _is_shaped(first)
+            if described and len(tiff.series) == 1:
+                series = tiff.series[0]
+                sizes = dict(zip(series.axes[:-2], series.shape, strict=False))
+                self._pages, self._offset = prod(series.shape[:-2]), series.dataoffset
+            else:
+                sizes, self._pages, self._offset = {}, len(tiff.pages), None
             self._check_whole(tiff, imagej.get("images", 0))
             self._read_rate(imagej)
         self._choose_pages(sizes, channel or 1)
@@ -58,12 +61,17 @@ class TiffStack(Stack):
         with self._opened() as tiff:
             for page in self._wanted:
                 if self._offset is None:
-                    yield page, tiff.pages[page].asarray()
+                    pixels = tiff.pages[page].asarray()
+                    if pixels.shape != self.shape:
+                        raise BadInput(f"{self.path} has pages of two sizes. Save the movie alone.")
+                    yield page, pixels
                 else:  # ImageJ's large files have a single page, and then only pixels
                     tiff.filehandle.seek(self._offset + page * size * self._dtype.itemsize)
                     yield page, tiff.filehandle.read_array(self._dtype, size).reshape(self.shape)
 
     def _choose_pages(self, sizes: dict[str, int], channel: int) -> None:
+        if list(sizes) == ["C"] and sizes["C"] > MOST_CHANNELS:  # how a bare stack is often saved
+            sizes = {"T": sizes["C"]}
         channels = sizes.get("C", 1)
         if channel > channels:
             raise BadInput(f"{self.path} has no channel {channel}. It has {channels}.")
@@ -110,6 +118,11 @@ class TiffStack(Stack):
                     raise ValueError("its chain of pages breaks off")
         finally:
             logger.removeHandler(complaints)
+
+
+def _is_shaped(page: Any) -> bool:
+    """Whether tifffile wrote it as the first page of an array of frames."""
+    return re.match(r'{"shape": \[\d+, \d+, \d', page.description) is not None
 
 
 class _Complaints(logging.Handler):

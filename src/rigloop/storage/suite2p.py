@@ -98,14 +98,7 @@ class Suite2pPlane:
     @cached_property
     def _masks(self) -> list[Mask]:
         with _reading(self.folder / "stat.npy"):
-            return [
-                Mask(
-                    np.asarray(roi["ypix"], np.int64),
-                    np.asarray(roi["xpix"], np.int64),
-                    np.asarray(roi["lam"], np.float64),
-                )
-                for roi in _unpickle(self.folder / "stat.npy")
-            ]
+            return [_mask(roi) for roi in _unpickle(self.folder / "stat.npy")]
 
     def _array(self, name: str) -> NDArray[Any]:
         with _reading(self.folder / name):
@@ -148,6 +141,16 @@ def masks_in(planes: list[Suite2pPlane]) -> list[PlaneMasks] | None:
     if all((plane.folder / "stat.npy").exists() for plane in planes):
         return [plane.masks() for plane in planes]
     return None
+
+
+def _mask(roi: dict[str, Any]) -> Mask:
+    """As in Suite2p, a pixel that two ROIs share has no weight, unless it has no others."""
+    y, x = np.asarray(roi["ypix"], np.int64), np.asarray(roi["xpix"], np.int64)
+    weight = np.maximum(np.asarray(roi["lam"], np.float64), 0)
+    if not (y.ndim == 1 and len(y) and y.shape == x.shape == weight.shape):
+        raise ValueError("an ROI's ypix, xpix and lam are empty or differ in length")
+    alone = np.where(roi.get("overlap", False), 0, weight)
+    return Mask(y, x, alone if alone.any() else weight)
 
 
 class _ArraysOnly(pickle.Unpickler):

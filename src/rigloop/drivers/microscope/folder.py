@@ -39,10 +39,6 @@ class GrowingFiles:
     def scan(self) -> Scan | None:
         return self._reader.scan if self._reader else None
 
-    @property
-    def cut_off(self) -> list[Path]:
-        return self._reader.cut_off if self._reader else []
-
     def next_frame(self) -> Frame | None:
         if self._reader is None and time.monotonic() > self._looked_s + LOOK_EVERY_S:
             self._looked_s = time.monotonic()

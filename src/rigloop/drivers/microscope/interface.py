@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
+from numpy.typing import DTypeLike
 from pydantic import Field
 
 from rigloop.configs.imaging import ImagingSettings
@@ -38,6 +39,8 @@ class Microscope(ABC):
     """Known by the time that the first frame is read."""
     masks: Sequence[PlaneMasks] | None = None
     """Its cells, if it knows them."""
+    pixel_types: Sequence[DTypeLike] = ("int16", "uint16")
+    """Those that it may deliver, so that their code is compiled before the session."""
     due_ns: int | None = None
     """When the next frame will be whole, if that is known. Otherwise it is polled."""
 

@@ -27,6 +27,7 @@ class Playback(Microscope):
 
     def open(self) -> None:
         self._load()
+        self.pixel_types = [self._next.values.dtype] if self._next else []
 
     def read(self, now_ns: int) -> Frame | None:
         if self.due_ns is None or now_ns < self.due_ns:

@@ -22,6 +22,7 @@ class VirtualMicroscope(Microscope):
     """Stores what is true under `/cortex`: the cells' tuning and spikes, and the motion."""
 
     simulated = True
+    pixel_types = ("int16",)
 
     def __init__(
         self,

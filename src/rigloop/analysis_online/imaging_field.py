@@ -1,0 +1,144 @@
+"""Turns each plane's frames into traces, and watches the quality of the pictures."""
+
+from collections.abc import Sequence
+from math import isnan, nan, sqrt
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from rigloop.analysis_online.arrays import Floats
+from rigloop.analysis_online.imaging_alignment import Alignment, align
+from rigloop.analysis_online.imaging_masks import TILES
+from rigloop.analysis_online.imaging_quality import PlaneQuality
+from rigloop.analysis_online.motion import MotionCorrector
+from rigloop.analysis_online.population import Population
+from rigloop.analysis_online.reference import build_reference
+from rigloop.analysis_online.traces import TraceExtractor
+from rigloop.configs.imaging import ImagingSettings
+from rigloop.core.events import Event, Item, Rows, warning
+from rigloop.core.imaging import Mask, PlaneMasks, Scan
+
+CHANCE_MATCH = 7.5
+"""Over the root of the pixel count: what the best of many shifts gives a frame of pure noise."""
+
+
+def warm_up(settings: ImagingSettings, dtypes: Sequence[DTypeLike]) -> None:
+    """Compiles all that frames will need, before their size is known."""
+    image = np.random.default_rng(0).random((64, 64))
+    mask = Mask(np.array([9]), np.array([9]), np.ones(1))
+    for dtype in (*dtypes, np.float32):
+        MotionCorrector(image).warm_up(dtype)
+        TraceExtractor([mask], image.shape).warm_up(dtype)
+    for n_cells, rate_hz in ((2, 10.0), (100, 1e-3)):  # the PCA has a method for each extreme
+        Population(n_cells, rate_hz, settings).warm_up()
+
+
+class Plane:
+    def __init__(
+        self, index: int, scan: Scan, masks: PlaneMasks, settings: ImagingSettings
+    ) -> None:
+        assert scan.shape is not None
+        self._index, self._masks, self._settings = index, masks, settings
+        self._extractor = None
+        if masks.cells:
+            has_neuropil = masks.source != TILES and settings.neuropil_factor > 0
+            cells = list(masks.cells.values())
+            self._extractor = TraceExtractor(cells, scan.shape, has_neuropil, masks.rejected)
+        self.quality = PlaneQuality(index, scan)
+        self.reference = np.full(scan.shape, nan, np.float32)
+        self.alignment = Alignment()
+        self._corrector: MotionCorrector | None = None
+        self._first_frames: list[NDArray[Any]] = []
+        self._least_match = CHANCE_MATCH / sqrt(scan.shape[0] * scan.shape[1])
+        self._shift_px = (0.0, 0.0)
+
+    def learn(self, frames: Sequence[NDArray[Any]], now_ns: int) -> list[Item]:
+        """Make the reference, and find the masks on it. With only blank frames, that must wait."""
+        if not (frames := [frame for frame in frames if not _is_blank(frame)]):
+            return []
+        self._first_frames = []
+        if self._settings.motion_correction:
+            self.reference = build_reference(np.array(frames))
+        else:
+            self.reference = np.nan_to_num(np.mean(frames, axis=0, dtype=np.float32))
+        self._corrector = MotionCorrector(self.reference)
+        self.quality.begin(self.reference, len(frames))
+        if self._masks.source == TILES or not self._masks.cells:
+            return []
+        self.alignment = align(self._masks, self.reference, self._settings.align_masks)
+        if not self.alignment.is_poor:
+            return []
+        sentence = (
+            f"The masks from {self._masks.source} match plane {self._index} poorly (r = "
+            f"{self.alignment.match:.2f}), and are used where they were drawn. Check that this is "
+            "the same field, depth and zoom."
+        )
+        return [warning(now_ns, "poor_mask_match", sentence)]
+
+    def measure(
+        self, frame: NDArray[Any], time_s: float, now_ns: int
+    ) -> tuple[tuple[Floats, Floats] | None, tuple[float, float], list[Item]]:
+        """F and neuropil, the frame's shift, and any news. A blank frame gives None and NaN."""
+        items: list[Item] = []
+        if self._corrector is None and not _is_blank(frame):
+            self._first_frames.append(frame)
+            if len(self._first_frames) < self._settings.reference_frames:
+                return None, (nan, nan), items
+            items += self.learn(self._first_frames, now_ns)
+        dy, dx = self._find(frame)
+        items += self.quality.add(frame, (dy, dx), time_s, now_ns)
+        if isnan(dy) or self._extractor is None:
+            return None, (dy, dx), items
+        masks_dy, masks_dx = self.alignment.shift_px
+        return self._extractor.extract(frame, (dy + masks_dy, dx + masks_dx)), (dy, dx), items
+
+    def _find(self, frame: NDArray[Any]) -> tuple[float, float]:
+        """A frame that matches nowhere stays where the last one was."""
+        if self._corrector is None:
+            return nan, nan
+        if not self._settings.motion_correction:
+            return (nan, nan) if _is_blank(frame) else (0.0, 0.0)
+        shift_px = self._corrector.estimate(frame)
+        if isnan(shift_px[0]):
+            return shift_px
+        if self._corrector.match < self._least_match:
+            self.quality.unmatched += 1
+        else:
+            self._shift_px = shift_px
+        return self._shift_px
+
+
+class Field:
+    """All the planes."""
+
+    def __init__(self, scan: Scan, masks: Sequence[PlaneMasks], settings: ImagingSettings) -> None:
+        self.planes = [Plane(index, scan, each, settings) for index, each in enumerate(masks)]
+
+    @property
+    def mask_shifts_px(self) -> Floats:
+        return np.array([plane.alignment.shift_px for plane in self.planes])
+
+    def learn(self, frames: Sequence[tuple[int, NDArray[Any]]], now_ns: int) -> list[Item]:
+        """`frames` are the first ones, each with its plane."""
+        items: list[Item] = []
+        for index, plane in enumerate(self.planes):
+            items += plane.learn([frame for its, frame in frames if its == index], now_ns)
+        columns = {
+            "plane": np.arange(len(self.planes)),
+            "reference": np.array([plane.reference for plane in self.planes]),
+            "mask_shift_px": self.mask_shifts_px,
+            "mask_match": np.array([plane.alignment.match for plane in self.planes]),
+        }
+        return [Rows("imaging/planes", columns), *items]
+
+    def finish(self, now_ns: int) -> list[Item]:
+        items = [item for plane in self.planes for item in plane.quality.report(now_ns, last=True)]
+        count = sum(plane.quality.frames for plane in self.planes)
+        squares = sum(plane.quality.square_px for plane in self.planes)
+        rms_px = sqrt(squares / count) if count else None
+        return [*items, Event(now_ns, "measure", "motion_rms_px", rms_px)]
+
+
+def _is_blank(frame: NDArray[Any]) -> bool:
+    return not np.fmax.reduce(frame, axis=None) > np.fmin.reduce(frame, axis=None)

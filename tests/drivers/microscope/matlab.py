@@ -1,0 +1,45 @@
+"""A relay in a thread, and the packets that the documented user function sends to it."""
+
+import socket
+import struct
+import threading
+from contextlib import contextmanager
+
+import numpy as np
+import zmq
+
+from rigloop.drivers.microscope.relay import Relay
+
+
+class Matlab:
+    def __init__(self, port):
+        self.link = socket.create_connection(("127.0.0.1", port))
+
+    def begin(self, settings):
+        self.send(0, 0, 0, np.frombuffer(settings.encode(), np.uint8)[None])
+
+    def send(self, kind, number, stamp_s, values):
+        header = struct.pack("<6d", 7472001, kind, number, stamp_s, *values.shape)
+        self.link.sendall(header + values.tobytes())
+
+
+@contextmanager
+def running_relay():
+    """Yields the relay, its address for sessions, and what it has told the user."""
+    stop, told = threading.Event(), []
+    with zmq.Context() as context, context.socket(zmq.PUB) as publisher:
+        publisher.linger = 0
+        port = publisher.bind_to_random_port("tcp://127.0.0.1")
+        with Relay(publisher, 0) as relay:
+
+            def serve():
+                while not stop.is_set():
+                    told.extend(relay.step())
+
+            thread = threading.Thread(target=serve)
+            thread.start()
+            try:
+                yield relay, f"127.0.0.1:{port}", told
+            finally:
+                stop.set()
+                thread.join()
