@@ -63,6 +63,8 @@ def test_an_active_low_output_is_refused_on_stock_firmware_and_left_off(uno):
     ("wires", "message"),
     [
         ({"pellet": wire("dispenser", 13)}, "blinks pin 13"),
+        ({"it": wire("shock", 13, max_on_s=1, min_interval_s=9, max_per_hour=3)}, "blinks pin 13"),
+        ({"it": wire("counter", 2)}, "no counters"),
         ({"light": wire("output", 1)}, "cannot use pin 1. Choose a pin from 2 to 19"),
         ({"poke": wire("input", 20)}, "cannot use pin 20"),
         ({"poke": wire("input", "A0")}, "A0 is 14 on an Uno"),

@@ -4,13 +4,12 @@ import numpy as np
 import pytest
 import serial
 
-from rigloop.drivers.clocks import DeviceClock
+from tests.drivers.firmware_timing import TWO_ANALOG, board_time, timing_errors_us
 from tests.drivers.harness import make, running, wire
 from tests.drivers.pty_device import wait_for
 from tests.drivers.simulated_arduino import SimulatedArduino
 
 MS = 1_000_000
-TWO_ANALOG = {"a": wire("analog", "A0"), "b": wire("analog", "A1")}
 
 
 @pytest.fixture
@@ -19,27 +18,8 @@ def uno():
         yield arduino
 
 
-@pytest.fixture
-def board_time(monkeypatch):
-    """The driver gives the board's own stamps, as the PC's clock has no simulated time."""
-    monkeypatch.setattr(DeviceClock, "to_pc", lambda self, device_ns: device_ns)
-
-
 def connect(arduino, **wires):
     return running(make("firmata", {"port": arduino.port}, **wires))
-
-
-def load(arduino, pins, duration_s):
-    """pyControl's high load: a 51 Hz square wave, and 200 Hz Poisson edges on the other pins."""
-    rng = np.random.default_rng(1)
-    edges = []
-    for pin in pins:
-        gaps_us = 200 + rng.exponential(4800, round(200 * duration_s))
-        if pin == pins[0]:
-            gaps_us = np.full(round(102 * duration_s), 1e6 / 102)
-        times_us = arduino.now_us + 500_000 + np.cumsum(gaps_us)
-        edges += [(time_us, pin, index % 2 == 0) for index, time_us in enumerate(times_us)]
-    return sorted(edges)
 
 
 def test_every_pin_floats_until_the_pc_sets_it_up(uno):
@@ -67,32 +47,10 @@ def test_the_link_is_faster_while_open_and_is_put_back_for_the_next_program(uno)
         wait_for(lambda: uno.baud == pytest.approx(57_600, rel=0.03))
 
 
-@pytest.mark.usefixtures("board_time")
-def test_stamps_and_pulses_are_right_to_50_us_under_load(uno):
-    pins = {"square": 2, "noise1": 3, "noise2": 10}
-    inputs = {port: wire("input", pin) for port, pin in pins.items()}
-    outputs = {"short": wire("output", 8), "long": wire("output", 9)}
-    lengths_ns = {8: 1 * MS, 9: 33_333_000}
-    with connect(uno, **inputs, **outputs, **TWO_ANALOG) as run:
-        wait_for(lambda: len(uno.driven) == 2)
-        uno.plan(edges := load(uno, list(pins.values()), duration_s=1.5))
-        wait_for(lambda: uno.inputs)
-        for count in range(1, 21):
-            run.write("long", True, lengths_ns[9])
-            run.write("short", True, lengths_ns[8])
-            wait_for(lambda count=count: len(uno.changes) == 2 + 4 * count)
-        heard = run.edges(len(edges))
-        wait_for(lambda: len(uno.inputs) == len(edges))
-        assert run.troubles() == []
-    for port, pin in pins.items():
-        true = [edge for edge in uno.inputs if edge.pin == pin]
-        stamped = [edge for edge in heard if edge.port == port]
-        assert [edge.high for edge in stamped] == [edge.high for edge in true]
-        true_ns = np.array([edge.time_ns for edge in true]) - uno.clock_began_us * 1000
-        assert np.abs([edge.time_ns for edge in stamped] - true_ns).max() < 50_000
-    for pin, length_ns in lengths_ns.items():
-        times_ns = [change.time_ns for change in uno.changes if change.pin == pin][1:]
-        assert np.abs(np.diff(times_ns)[::2] - length_ns).max() < 50_000
+def test_stamps_and_pulses_are_right_to_50_us_under_load():
+    stamp_errors_us, pulse_errors_us = timing_errors_us(duration_s=1.5, pulses=20)
+    assert np.abs(stamp_errors_us).max() < 50
+    assert np.abs(pulse_errors_us).max() < 50
 
 
 def test_the_pcs_own_end_of_a_pulse_does_not_shorten_it_but_a_cut_off_does(uno):
@@ -126,7 +84,7 @@ def test_a_fed_watchdog_leaves_an_output_on(uno):
         assert uno.level(8)
 
 
-@pytest.mark.usefixtures("board_time")
+@board_time()
 def test_two_analog_inputs_keep_to_1_khz_on_the_boards_clock(uno):
     with connect(uno, **TWO_ANALOG) as run:
         _, times_ns = run.samples("b", 500)
@@ -162,7 +120,7 @@ def test_a_garbled_command_is_reported_and_not_obeyed(uno):
     assert [change.high for change in uno.changes if change.pin == 9] == [False]
 
 
-@pytest.mark.usefixtures("board_time")
+@board_time()
 def test_a_mega_stamps_pins_with_and_without_an_interrupt():
     pins = {"polled": 22, "interrupt": 69}
     inputs = {port: wire("input", pin) for port, pin in pins.items()}

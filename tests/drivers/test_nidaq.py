@@ -91,9 +91,9 @@ def counts_follow(run, card, counts):
         wait_for(lambda count=count: run.samples("it")[0][-1] == count)
 
 
-@pytest.mark.parametrize("modern", [True, False])
-def test_edges_are_counted_on_any_card(modern):
-    with FakeDaqmx(modern) as card, connect(it=wire("counter", "ctr0")) as run:
+@pytest.mark.parametrize(("modern", "edge"), [(True, "rising"), (False, "falling")])
+def test_edges_are_counted_past_24_bits(modern, edge):
+    with FakeDaqmx(modern) as card, connect(it=wire("counter", "ctr0", edge=edge)) as run:
         counts_follow(run, card, [3, 5_000_000, 10_000_000, 15_000_000, 20_000_000])
 
 

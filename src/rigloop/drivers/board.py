@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 from msgspec import Struct
 
 from rigloop.configs.schema import Schema
-from rigloop.configs.wiring import AnalogWire, Wire
+from rigloop.configs.wiring import AnalogWire, CounterWire, TreadmillWire, Wire
 from rigloop.core.errors import BadInput
 
 if TYPE_CHECKING:
@@ -97,7 +97,8 @@ class Board(ABC):
 
 def counts_steps(wire: Wire) -> bool:
     """Whether its samples are a counter's counts, not volts."""
-    return wire.kind == "counter" or getattr(wire, "encoder", None) == "quadrature"
+    quadrature = isinstance(wire, TreadmillWire) and wire.encoder == "quadrature"
+    return quadrature or isinstance(wire, CounterWire)
 
 
 def shared_rate_hz(wires: Mapping[str, Wire]) -> float:

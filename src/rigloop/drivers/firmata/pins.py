@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from rigloop.configs.wiring import AnalogWire, DispenserWire, InputWire, OutputWire, Wire
+from rigloop.configs.wiring import AnalogWire, AversiveWire, InputWire, OutputWire, RewardWire, Wire
 from rigloop.core.errors import BadInput
 from rigloop.drivers.board import counts_steps, refuse_shared_pins, shared_rate_hz
 from rigloop.drivers.firmata import protocol
@@ -72,9 +72,9 @@ def _digital_pin(port: str, wire: Wire) -> int:
             f"ports.{port}: pin {wire.pin!r} is not a digital pin's number. "
             "Write it as pin = 8; A0 is 14 on an Uno, and 54 on a Mega."
         )
-    if int(match[1]) == LED_PIN and isinstance(wire, DispenserWire):
+    if int(match[1]) == LED_PIN and isinstance(wire, RewardWire | AversiveWire):
         raise BadInput(
-            f"ports.{port}: an Arduino blinks pin 13 as it starts, which would give rewards. "
+            f"ports.{port}: an Arduino blinks pin 13 as it starts, which would set it off. "
             "Use another pin."
         )
     return int(match[1])

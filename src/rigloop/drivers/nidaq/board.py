@@ -151,10 +151,7 @@ class NidaqBoard(Board):
             self._sampled.append(Voltages(card, self._voltages, self._rate_hz, range_v, terminal))
         for port, wire in self.wires.items():
             if isinstance(wire, AnalogWire) and counts_steps(wire):
-                quadrature = wire.kind != "counter"
-                self._sampled.append(
-                    Counter(card, port, self._pins[port], wire.rate_hz, quadrature)
-                )
+                self._sampled.append(Counter(card, port, self._pins[port], wire))
 
     def _feed_watchdog(self) -> None:
         """It starts on first use, as opening the rig's other devices may take seconds."""

@@ -2,19 +2,19 @@
 
 from collections.abc import Mapping
 from time import perf_counter_ns
-from typing import Any
 
 import numpy as np
 from nidaqmx.constants import AcquisitionType, AngleUnits, Edge, EncoderType, TerminalConfiguration
 from nidaqmx.errors import DaqError
 from nidaqmx.stream_readers import AnalogMultiChannelReader
 
+from rigloop.configs.wiring import AnalogWire, CounterWire
 from rigloop.core.errors import DeviceError
 from rigloop.core.time import SECOND, ns
 from rigloop.drivers.board import Reading, Samples
 from rigloop.drivers.clocks import SampleClock
 from rigloop.drivers.losses import lost_samples
-from rigloop.drivers.nidaq.card import NOT_ABLE, OVERFLOWS, Card
+from rigloop.drivers.nidaq.card import OVERFLOWS, Card
 
 BUFFER_S = 10
 COUNTER_WRAP = 1 << 24
@@ -79,18 +79,19 @@ class Voltages:
 class Counter:
     """The card counts every step. Its total is read by the PC, and stamped then."""
 
-    def __init__(self, card: Card, port: str, pin: str, rate_hz: float, quadrature: bool) -> None:
+    def __init__(self, card: Card, port: str, pin: str, wire: AnalogWire) -> None:
         self._port = port
-        self._interval_ns = ns(1 / rate_hz)
+        self._interval_ns = ns(1 / wire.rate_hz)
         self._due_ns = self._total = 0
-        if quadrature:
-            self._task = card.task()
-            self._task.ci_channels.add_ci_ang_encoder_chan(
+        self._task = card.task()
+        channels = self._task.ci_channels
+        if isinstance(wire, CounterWire):
+            channels.add_ci_count_edges_chan(card.path(pin), edge=Edge[wire.edge.upper()])
+        else:
+            channels.add_ci_ang_encoder_chan(
                 card.path(pin), decoding_type=EncoderType.X_4, units=AngleUnits.TICKS
             )
-            self._task.start()
-        else:
-            self._task = _count_edges(card, pin)
+        self._task.start()
 
     def collect(self, readings: list[Reading]) -> None:
         if (now_ns := perf_counter_ns()) >= self._due_ns:
@@ -99,16 +100,3 @@ class Counter:
             self._total += (step + COUNTER_WRAP // 2) % COUNTER_WRAP - COUNTER_WRAP // 2
             times_ns = np.array([perf_counter_ns()], dtype=np.int64)
             readings.append(Samples(self._port, np.array([self._total]), times_ns))
-
-
-def _count_edges(card: Card, pin: str, edge: Any = Edge.RISING) -> Any:
-    task = card.task()
-    try:
-        task.ci_channels.add_ci_count_edges_chan(card.path(pin), edge=edge)
-        task.start()
-    except DaqError as error:
-        if error.error_code != NOT_ABLE or edge == Edge.FALLING:
-            raise
-        card.drop(task)
-        return _count_edges(card, pin, Edge.FALLING)  # all that a USB-6008 can count
-    return task
