@@ -121,6 +121,14 @@ void remove(uint8_t pin) {
   }
 }
 
+// They stay driven, at their idle levels.
+void removeAll() {
+  ATOMIC_BLOCK(ATOMIC_RESTORESTATE) {
+    idleAll();
+    end = all;
+  }
+}
+
 void write(uint8_t pin, bool high) {
   Output *output = find(pin);
   if (!output) return;

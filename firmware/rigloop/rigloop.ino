@@ -127,9 +127,8 @@ void setMode(uint8_t pin, uint8_t mode, bool idleHigh) {
   else pinMode(pin, INPUT);
 }
 
-// Outputs stay driven at their idle levels.
 void restart(bool start, uint32_t baud) {
-  ATOMIC_BLOCK(ATOMIC_RESTORESTATE) outputs::idleAll();
+  outputs::removeAll();
   inputs::removeAll();
   reportedBanks = sampledChannels = 0;
   memset(troubles, 0, sizeof troubles);

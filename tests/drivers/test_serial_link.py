@@ -46,10 +46,11 @@ def test_a_port_that_is_not_there_is_bad_input_that_names_those_that_are(monkeyp
         link(**settings).open(9600)
 
 
-def test_an_ordinary_file_is_not_a_port(monkeypatch):
+@pytest.mark.parametrize("name", [__file__, "x" * 300, "a\0b"], ids=["file", "long", "null"])
+def test_other_paths_are_not_ports(monkeypatch, name):
     list_ports(monkeypatch, {})
     with pytest.raises(BadInput, match="No port is there: plug it in"):
-        link(port=__file__).open(9600)
+        link(port=name).open(9600)
 
 
 @pytest.mark.parametrize("settings", [{}, {"port": "COM3", "serial_number": "1"}, {"port": ""}])

@@ -22,7 +22,7 @@ ANSWER_WITHIN_NS = 900 * MILLISECOND
 
 
 class SerialSettings(Schema):
-    port: str | None = Field(None, min_length=1, pattern=r"^[^\x00]*$")
+    port: str | None = Field(None, min_length=1)
     """Such as "COM3" or "/dev/ttyACM0"."""
     serial_number: str | None = Field(None, min_length=1)
     """The USB serial number, which stays the same when the port's name changes."""
@@ -160,8 +160,9 @@ class SerialLink:
     def _find_port(self) -> str:
         name, number = self._settings.port, self._settings.serial_number or ""
         # Ptys and /dev/serial/by-id links are real ports that are not listed.
-        if name and sys.platform != "win32" and Path(name).is_char_device():
-            return name
+        with suppress(OSError):
+            if name and sys.platform != "win32" and Path(name).is_char_device():
+                return name
         ports = sorted(comports())
         for port in ports:
             # A Teensy may have several ports with one serial number: commands go to the first.

@@ -55,6 +55,10 @@ class Splitter:
         """No message can be complete with fewer new bytes than this."""
 
     def feed(self, data: bytes) -> list[bytes]:
+        # A lone edge is what a reaction waits on, and waking the regex engine would delay it.
+        alone = len(data) == 3 and not self._begun
+        if alone and data[0] & 0xF0 == DIGITAL_PORT and data[1] | data[2] < 0x80:
+            return [data]
         data = self._begun + data
         messages: list[bytes] = _WHOLE.findall(data)
         if left_over := len(data) - sum(map(len, messages)):
