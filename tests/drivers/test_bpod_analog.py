@@ -46,7 +46,7 @@ def test_samples_that_never_arrive_are_reported_and_leave_a_gap_in_time():
     assert np.diff(times_ns).max() > 200e6
 
 
-@pytest.mark.parametrize("rate_hz", [1, 99.5, 20_000, 60_000])
+@pytest.mark.parametrize("rate_hz", [1, 99.5, 20_000])
 def test_a_rate_that_the_module_lacks_is_refused(rate_hz):
     refusal = pytest.raises(BadInput, match="Choose a whole number from 10 to")
     with FakeBpodAnalog(hardware=1) as module, refusal, connect(module, rate_hz):

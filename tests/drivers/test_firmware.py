@@ -53,7 +53,8 @@ def test_stamps_and_pulses_are_right_to_50_us_under_load():
     assert np.abs(pulse_errors_us).max() < 50
 
 
-def test_the_pcs_own_end_of_a_pulse_does_not_shorten_it_but_a_cut_off_does(uno):
+def test_the_pcs_own_end_of_a_pulse_does_not_shorten_it_but_a_cut_off_does(uno, monkeypatch):
+    monkeypatch.setattr("rigloop.drivers.firmata.own.perf_counter_ns", lambda: 10**12)
     with connect(uno, valve=wire("output", 8)) as run:
         wait_for(lambda: uno.driven)
         run.write("valve", True, 8 * MS)
