@@ -11,7 +11,7 @@ from rigloop.rigs.executors import open_executor
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument(
-        "measures", nargs="?", type=Path, help="a study, or a table with a row per mouse and day"
+        "measures", nargs="?", type=Path, help="a study's folder, or a table of measures"
     )
     source.add_argument(
         "--recovery",
@@ -20,6 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="fit so many virtual mice, whose parameters are known",
     )
     add = parser.add_argument
+    add("--study", metavar="NAME", help="which study, if the folder has several")
+    add("--unblind", action="store_true", help="put a blinded study's treatments in the table")
     add(
         "--spread",
         choices=("mice", "model"),
@@ -39,7 +41,8 @@ def run(args: argparse.Namespace) -> int:
     if args.recovery:
         sessions, source = fit.virtual_mice(args.recovery, seed=args.seed), "virtual mice"
     else:
-        sessions, source = fit.read_mouse_days(args.measures), args.measures.name
+        table = _study_table(args, notes) if args.measures.is_dir() else args.measures
+        sessions, source = fit.read_mouse_days(table, notes), args.measures.resolve().name
     workers = 1 if sessions["subject"].nunique() == 1 else args.workers
     with open_executor(args.scheduler, workers) as executor, progress_bar("Fitting") as progress:
         results = fit.fit_mice(
@@ -60,3 +63,13 @@ def run(args: argparse.Namespace) -> int:
         print(results.tables["recovery"].set_index("parameter").T.round(2).to_string())
     print(path)
     return 0
+
+
+def _study_table(args: argparse.Namespace, notes: list[str]) -> Path:
+    """The study as it stands is kept beside the fits, as a record of what was fitted."""
+    from rigloop.lab.table import study_table
+
+    table = study_table(args.measures, args.study, args.unblind)
+    notes += table.notes
+    out_folder(args).mkdir(parents=True, exist_ok=True)
+    return table.write(out_folder(args) / "sessions.csv")

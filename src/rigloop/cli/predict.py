@@ -21,15 +21,17 @@ def run(args: argparse.Namespace) -> int:
     from rigloop.analysis_offline.fit.measures import read_mouse_days
 
     source = args.fits / "fits.csv" if args.fits.is_dir() else args.fits
+    notes: list[str] = []
     with progress_bar("Training") as progress:
         results = predict.predict_parameters(
-            read_mouse_days(source, predict.TARGETS),
+            read_mouse_days(source, notes, predict.TARGETS),
             extra_inputs=args.input,
             maps=args.map,
             seed=args.seed,
             trainings=args.trainings,
             progress=progress,
         )
+    results.notes[:0] = notes
     warn(results.notes)
     path = save(args, results, predict.predict_page(results, f"{source.name} · seed {args.seed}"))
     print("Mean squared error on held-out mice, as a share of the variance:")

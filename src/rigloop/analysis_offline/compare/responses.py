@@ -29,7 +29,7 @@ class Imaged:
     masks: pd.DataFrame | None
     """`cell`, `y_px` and `x_px` of each pixel."""
     showings: pd.DataFrame
-    """`on_s`, `off_s`, `running`, and the stimulus's own fields."""
+    """`on_s`, `off_s`, `running`, a grating's own fields, and a bar's `from_deg` and `to_deg`."""
     simulated: bool = False
 
     @property

@@ -1,14 +1,16 @@
 """A table with a row for each mouse and day: a study's, or a lab's own."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from rigloop.analysis_offline.results import some
-from rigloop.models.sarsa_compiled import Box
+from rigloop.core.errors import BadInput
+from rigloop.models.sarsa_compiled import Box, Parameters
 from rigloop.storage.cells import is_missing
 from rigloop.storage.tables import Table, read_table
 
@@ -30,20 +32,46 @@ _NUMBERS = {
     "duration_s": [],
     "step_s": [],
     "trial_probability": [],
+    "study_day": [],
+    **{f"true_{name}": [] for name in Parameters._fields},
 }
+_WORDS: dict[str, list[str]] = {"counts": [], "experiment": []}
 
 
-def read_mouse_days(path: Path, required: Sequence[str] = ()) -> pd.DataFrame:
+def read_mouse_days(path: Path, notes: list[str], required: Sequence[str] = ()) -> pd.DataFrame:
     """`subject`, `day`, the measures and `required` as numbers, and any other column as text."""
-    table = read_table(path, _WHO | {name: [] for name in required}, _NUMBERS)
+    table = read_table(path, _WHO | {name: [] for name in required}, _NUMBERS | _WORDS)
+    table = _training_only(table, notes)
     columns: dict[str, object] = {"subject": table.text("subject"), "day": _days(table)}
     for name in filter(table.__contains__, (*_NUMBERS, *required)):
         values = columns[name] = np.array(table.numbers(name, allow_missing=True, unit="s"))
         for row in np.flatnonzero(values < 0)[:1].tolist():
             raise table.error(row, f"{name} is {values[row]:g}. Leave a missing value empty.")
     sessions = pd.DataFrame(columns | {name: table.text(name) for name in table.others})
+    if "study_day" in table and sessions["study_day"].notna().all():
+        # A study numbers the days of each stage from 1, and training may have several stages.
+        sessions["day"] = sessions.groupby("subject")["study_day"].rank().astype(int)
     _check_rows(table, sessions)
     return sessions
+
+
+def _training_only(table: Table, notes: list[str]) -> Table:
+    """A study's table also has habituation, and sessions that failed or were excluded."""
+    counts = np.array(
+        [cell.lower() not in ("false", "no", "0") for cell in table.text("counts")], bool
+    )
+    training = np.array(
+        ["habituation" not in cell.lower() for cell in table.text("experiment")], bool
+    )
+    if not (kept := counts & training).any():
+        raise BadInput(f"{table.path} has no training session. Give a row for each mouse and day.")
+    if not kept.all():
+        notes.append(
+            f"Left out {(counts & ~training).sum()} sessions of habituation, and "
+            f"{(~counts).sum()} that do not count in the study."
+        )
+    columns = {name: list(compress(cells, kept)) for name, cells in table.columns.items()}
+    return replace(table, lines=list(compress(table.lines, kept)), columns=columns)
 
 
 def _days(table: Table) -> list[int]:

@@ -1,0 +1,189 @@
+import json
+from collections import Counter
+from itertools import pairwise
+
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rigloop.analysis_offline.sequences import Selection, read_bouts
+from rigloop.cli.main import main
+
+OLD_TABULAR = """Observation id,cage 1,,,,,,,
+,,,,,,,,
+Time offset (s),0.000,,,,,,,
+independent variables,,,,,,,,
+variable,value,,,,,,,
+dose,high,,,,,,,
+Time,Media file path,Total length,FPS,Subject,Behavior,Behavioral category,Comment,Status
+1.0,a.avi,60,30,him,sniff,,,START
+1.5,a.avi,60,30,her,rest,,,START
+2.0,a.avi,60,30,him,sniff,,,STOP
+3.0,a.avi,60,30,him,call,,,POINT
+4.0,b.avi,60,30,him,mount,,,START
+7.0,b.avi,60,30,him,mount,,,STOP
+8.0,b.avi,60,30,her,rest,,,STOP
+"""
+NEW_TABULAR = """Observation id\tObservation type\tTime offset (s)\tSubject\tBehavior\t\
+Modifier #1\tBehavior type\tTime\tMedia file name
+cage 1\tMedia file(s)\t0\thim\tsniff\t\tSTART\t1.0\ta.avi
+cage 1\tMedia file(s)\t0\ther\trest\t\tSTART\t1.5\ta.avi
+cage 1\tMedia file(s)\t0\thim\tsniff\t\tSTOP\t2.0\ta.avi
+cage 1\tMedia file(s)\t0\thim\tcall\t\tPOINT\t3.0\ta.avi
+cage 1\tMedia file(s)\t0\thim\tmount\tside\tSTART\t4.0\tb.avi
+cage 1\tMedia file(s)\t0\thim\tmount\tside\tSTOP\t7.0\tb.avi
+cage 1\tMedia file(s)\t0\ther\trest\t\tSTOP\t8.0\tb.avi
+"""
+AGGREGATED = """Observation id,Media file,Subject,Behavior,Modifiers,Behavior type,\
+Start (s),Stop (s),Duration (s)
+cage 1,a.avi,him,call,,POINT,3.0,3.0,NA
+cage 1,b.avi,him,mount,,STATE,4.0,7.0,3.0
+cage 1,a.avi,him,sniff,,STATE,1.0,2.0,1.0
+cage 1,a.avi,her,rest,,STATE,1.5,8.0,6.5
+"""
+PLAIN = """Mouse;Start;End;Behaviour
+him;0:01;0:02;sniff
+her;0:01,5;0:00:08;rest
+him;0:03;;call
+him;0:04;0:07;mount
+"""
+
+
+@pytest.fixture
+def run(tmp_path, capsys):
+    def run(*words):
+        """Text with a line break stands for a file that holds it."""
+        words = list(words)
+        for k, word in enumerate(words):
+            if "\n" in str(word):
+                words[k] = tmp_path / f"scored{k}.csv"
+                words[k].write_text(word, encoding="utf-8")
+        status = main(["sequences", "--json", *map(str, words)])
+        out, err = capsys.readouterr()
+        return json.loads(out) if status == 0 else (status, err)
+
+    return run
+
+
+@pytest.mark.parametrize("text", [OLD_TABULAR, NEW_TABULAR, AGGREGATED, PLAIN])
+def test_every_layout_gives_the_same_bouts(run, text):
+    result = run(text)
+    assert result["total_s"] == {"sniff": 1, "rest": 6.5, "mount": 3}
+    assert result["latency_s"] == {"sniff": 1, "rest": 1.5, "mount": 4}
+    assert result["transitions"] == {"sniff": {"mount": 1}}
+    assert result["dropped"] == {"point events": 1}
+    with_points = run(text, "--points", "--subject", "Him")
+    assert with_points["transitions"] == {"sniff": {"call": 1}, "call": {"mount": 1}}
+
+
+def test_a_file_of_nothing_but_points_counts_them(run):
+    result = run("time,behavior\n1,a\n2,b\n5,a\n")
+    assert result["bouts"] == {"a": 2, "b": 1}
+    assert result["mean_interval_s"] == {"a": 4, "b": None}
+    assert result["total_s"] == {"a": None, "b": None}
+
+
+@pytest.mark.parametrize("column", ["Observation id", "Subject", "Rater", "ID", "day", "file"])
+def test_no_transition_crosses_to_another_recording_animal_or_rater(run, column):
+    text = f"{column},start,stop,behaviour\n1,0,1,a\n2,2,3,b\n1,4,5,a\n2,6,7,b\n"
+    assert run(text)["transitions"] == {"a": {"a": 1}, "b": {"b": 1}}
+
+
+def test_no_transition_crosses_to_another_file_and_row_numbers_are_not_animals(run):
+    text = "id,start,stop,behaviour\n1,0,1,a\n2,2,3,b\n"
+    assert run(text, text)["transitions"] == {"a": {"b": 2}}
+
+
+def test_an_unmatched_start_or_stop_is_named_and_counted(run):
+    result = run("Time,Behavior,Status\n1,dig,START\n2,eat,STOP\n3,dig,START\n5,dig,STOP\n")
+    assert (result["bouts"], result["total_s"]) == ({"dig": 2}, {"dig": 2})
+    assert result["dropped"] == {"STOP without a START": 1}
+    start, stop = result["warnings"][:2]
+    assert all(part in start for part in ("unmatched START", "'dig'", "line 2"))
+    assert all(part in stop for part in ("'eat'", "line 3"))
+
+
+def test_a_bout_may_start_as_the_last_one_stops_whichever_row_is_first(run):
+    result = run("Time,Behavior,Status\n1,dig,START\n2,dig,START\n2,dig,STOP\n5,dig,STOP\n")
+    assert (result["bouts"], result["total_s"]) == ({"dig": 2}, {"dig": 4})
+
+
+def test_a_behaviour_spelt_in_two_ways_is_named(run):
+    names = ["Head dip", "head_dip", "Head dip", "separate", "seperate", "s", "S", "CS+", "CS-"]
+    text = "time,behaviour\n" + "".join(f"{k},{name}\n" for k, name in enumerate(names))
+    result = run(text)
+    assert result["bouts"] == {"Head dip": 3} | dict.fromkeys(names[3:], 1)
+    warnings = " ".join(result["warnings"])
+    assert "'Head dip' (2), 'head_dip' (1)" in warnings
+    assert "'separate' and 'seperate'" in warnings
+    assert run(text, "--rename", "seperate=separate")["bouts"]["separate"] == 2
+
+
+@pytest.mark.parametrize(
+    ("words", "named"),
+    [
+        (["start,stop,behaviour\n5,2,dig\n"], "line 2"),
+        (["start,stop,behaviour\nsoon,2,dig\n"], "'soon'"),
+        (["start,stop,behaviour\n"], "no bouts"),
+        (["start,stop\n1,2\n"], "behaviour"),
+        (["Time,Behavior,Status\n1,dig,BEGIN\n"], "BEGIN"),
+        ([PLAIN, "--subject", "hmi"], "'him'"),
+        ([PLAIN, "--switch-at", "munt"], "'mount'"),
+        ([PLAIN, "--ignore", "rets"], "'rest'"),
+        ([PLAIN, "--compare", "dose"], "'dose'"),
+        ([OLD_TABULAR, "--compare", "dose"], "there are 1: high"),
+        (["time,behaviour\n" + "".join(f"{k},b{k}\n" for k in range(101))], "101 behaviours"),
+        (["absent.csv"], "absent.csv"),
+    ],
+)
+def test_bad_input_is_named(run, words, named):
+    status, message = run(*words)
+    assert status == 2
+    assert named in message
+
+
+@given(st.lists(st.tuples(st.sampled_from("xy"), st.sampled_from("abc")), min_size=1), st.randoms())
+def test_the_order_of_rows_does_not_matter(tmp_path_factory, bouts, random):
+    rows = [
+        f"{k + edge},{subject},{name},{status}\n"
+        for k, (subject, name) in enumerate(bouts)
+        for edge, status in enumerate(["START", "STOP"])
+    ]
+    random.shuffle(rows)
+    path = tmp_path_factory.getbasetemp() / "shuffled.csv"
+    path.write_text("Time,Subject,Behavior,Status\n" + "".join(rows))
+    table = read_bouts([path]).table.sort_values("start_s")
+    assert list(zip(table["subject"], table["behaviour"], strict=True)) == bouts
+    assert (table["stop_s"] - table["start_s"] == 1).all()
+
+
+def test_a_real_boris_export(run, data):
+    result = run(data / "boris" / "Sample1_beh_BORIS.csv")
+    names = ["active interaction", "nonsocial", "one sided interaction", "passive interaction"]
+    assert [result["bouts"][name] for name in names] == [82, 91, 34, 8]
+    totals_s = [result["total_s"][name] for name in names]
+    assert totals_s == pytest.approx([248.432, 3358.534, 81.034, 29.766])
+    assert sum(sum(row.values()) for row in result["transitions"].values()) == 217
+    assert run(data / "boris" / "Sample2_beh_BORIS.csv")["transitions"] == {"Laser": {"Laser": 9}}
+
+
+def test_real_labels_of_many_videos_and_raters(run, data):
+    path = data / "behaviour_labels" / "AllEPMLables.csv"
+    rows = pd.read_csv(path, sep=";").query("type not in ['Start/End', 'Start_End', '_DEFAULT']")
+    expected = Counter(
+        pair
+        for _, own in rows.sort_values("from", kind="stable").groupby(["ID", "Experimenter"])
+        for pair in pairwise(own["type"])
+    )
+    result = run(path)
+    found = {(a, b): n for a, row in result["transitions"].items() for b, n in row.items()}
+    assert found == expected
+    assert result["dropped"] == {"ignored": 21 + 16 + 1}
+
+    path = data / "behaviour_labels" / "AllLabDataOFT_final.csv"
+    bouts = read_bouts([path], Selection(subject="OFT_11", rater="Jin"))
+    counts = bouts.table["behaviour"].value_counts().to_dict()
+    assert counts == {"Supported": 42, "Unsupported": 30, "Grooming": 1}
+    assert len(bouts.table) + bouts.dropped.total() == 5518
+    assert "line 5032" in bouts.notes[0]
