@@ -32,6 +32,9 @@ Kind: TypeAlias = Literal[
     "trial_value",  # name: a column of the trial table
     "measure",  # value None when it is missing
     "warning",  # name: a short stable label; value: the sentence
+    # From the processes around the engine.
+    "clock",  # value: the wall clock at time 0, with its zone
+    "print",  # value: a line that task code printed
 ]
 
 

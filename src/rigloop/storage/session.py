@@ -1,0 +1,96 @@
+"""Reads a finished session."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import h5py
+from numpy.typing import NDArray
+
+from rigloop.core.errors import BadInput
+from rigloop.core.events import Event
+from rigloop.storage.event_table import read_events
+from rigloop.storage.folders import SESSION_FILE, session_folder
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Session:
+    """An open session file, as it was recorded. The fields are its root attributes."""
+
+    path: Path
+    file: h5py.File
+    status: str
+    reason: str
+    simulated: bool
+    subject: str
+    experiment: str
+    rig: str
+    seed: int
+    started_at: datetime
+    duration_s: float
+    plan: dict[str, Any]
+    measures: dict[str, Any]
+    variables: dict[str, Any]
+    rewards: dict[str, dict[str, int]]
+    timing: dict[str, Any]
+    warnings: list[str]
+
+    def events(self) -> Iterator[Event]:
+        """In the order in which they happened."""
+        return read_events(self.file["events"])
+
+    def table(self, name: str) -> dict[str, NDArray[Any]]:
+        """The one-dimensional columns of a group such as `trials` or `running`."""
+        group = self.file[name]
+        columns = {key: group[key] for key in group.attrs.get("columns", group)}
+        return {
+            key: column.asstr()[:] if column.dtype.kind == "O" else column[:]
+            for key, column in columns.items()
+            if isinstance(column, h5py.Dataset) and column.ndim == 1
+        }
+
+
+@contextmanager
+def open_session(path: Path | str) -> Iterator[Session]:
+    """`path` is a session's folder or its file, under any name."""
+    path = Path(path)
+    if not path.is_file():
+        path = session_folder(path) / SESSION_FILE
+    if not path.exists():
+        raise BadInput(
+            f"{path.parent} has no {SESSION_FILE}. If the session is no longer running, make it "
+            f'with: rigloop recover "{path.parent}"'
+        )
+    try:
+        file = h5py.File(path, "r", locking=False)
+    except OSError as error:
+        raise BadInput(f"{path} is damaged or is not a session file ({error}).") from None
+    with file:
+        yield _read(path, file)
+
+
+def _read(path: Path, file: h5py.File) -> Session:
+    try:
+        attrs = dict(file.attrs)
+        if attrs["format_version"] > FORMAT_VERSION:
+            raise BadInput(f"{path} was written by a newer rigloop. Upgrade to read it.")
+        texts = ("status", "reason", "subject", "experiment", "rig")
+        in_json = ("plan", "measures", "variables", "rewards", "timing", "warnings")
+        return Session(
+            path=path,
+            file=file,
+            simulated=bool(attrs["simulated"]),
+            seed=int(attrs["seed"]),
+            started_at=datetime.fromisoformat(attrs["started_at"]),
+            duration_s=float(attrs["duration_s"]),
+            **{key: attrs[key] for key in texts},
+            **{key: json.loads(attrs[key]) for key in in_json},
+        )
+    except (KeyError, OSError, RuntimeError) as error:
+        raise BadInput(f"{path} is damaged or is not a session file ({error}).") from None

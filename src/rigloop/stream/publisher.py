@@ -1,0 +1,135 @@
+"""A producer's way out: each message is numbered, published and journalled."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Iterable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Self
+
+import zmq
+
+from rigloop.core.events import Item, warning
+from rigloop.storage.journal import JournalWriter, journal_path
+from rigloop.storage.locks import holding, home
+from rigloop.storage.messages import BEAT, OVER, Frames, batches, encode, encode_mark
+from rigloop.stream.sockets import listen, make_socket
+
+BEAT_S = 0.25
+EARLY_BEAT_S = 0.02
+"""Until the start, so that subscribers soon know that they are connected."""
+GATHER_S = 0.002
+FLUSH_S = 0.1
+SYNC_EVERY = 4
+QUEUE_MESSAGES = 200
+"""For each subscriber. One that lags further catches up from the journal."""
+
+
+def rescue_folder(folder: Path) -> Path:
+    """Where a session goes if its own disk fails."""
+    return home() / "rescued" / folder.parent.name / folder.name
+
+
+class Publisher:
+    """Neither a subscriber nor the disk can make its caller wait."""
+
+    def __init__(self, producer: str) -> None:
+        self.producer = producer
+        self.origin_ns: int | None = None
+        """The session's time 0 on `time.perf_counter_ns`, once it has started."""
+        self._socket = make_socket(zmq.PUB)
+        self._socket.sndhwm = QUEUE_MESSAGES
+        self.endpoint = listen(self._socket)
+        self._number = 0
+        self._journal: JournalWriter | None = None
+        self._posted: deque[Item] = deque()
+        self._sending = threading.Lock()
+        self._wake = threading.Event()
+        self._closing = threading.Event()
+        self._threads: list[threading.Thread] = []
+        self._held = ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def begin(self, folder: Path) -> None:
+        """Start the journal and the beats. Nothing is sent before this."""
+        path = journal_path(folder, self.producer)
+        self._held.enter_context(holding(path.with_suffix(".lock"), f"{path} is in use."))
+        self._journal = JournalWriter(path)
+        self._rescue = journal_path(rescue_folder(folder), self.producer)
+        self._threads = [
+            threading.Thread(target=self._keep_sending, daemon=True),
+            threading.Thread(target=self._keep_writing, args=[self._journal], daemon=True),
+        ]
+        for thread in self._threads:
+            thread.start()
+
+    def now_ns(self) -> int:
+        return 0 if self.origin_ns is None else max(0, time.perf_counter_ns() - self.origin_ns)
+
+    def post(self, items: Iterable[Item]) -> None:
+        """Leave all the work to another thread. The items must not change afterwards."""
+        self._posted.extend(items)
+        if not self._wake.is_set():
+            self._wake.set()
+
+    def send(self, items: Iterable[Item]) -> None:
+        with self._sending:
+            for batch in batches(items):
+                self._put(encode(self.producer, self._number, batch))
+
+    def _put(self, frames: Frames) -> None:
+        self._socket.send_multipart(frames, copy=False)
+        if self._journal:
+            self._journal.append(self._number, frames)
+        self._number += 1
+
+    def _send_posted(self) -> None:
+        self.send([self._posted.popleft() for _ in range(len(self._posted))])
+
+    def _keep_sending(self) -> None:
+        beat_s = 0.0
+        while not self._closing.is_set():
+            if self._wake.wait(max(0, beat_s - time.perf_counter())):
+                self._wake.clear()
+                self._send_posted()
+                time.sleep(GATHER_S)  # A burst then goes as one message.
+            if time.perf_counter() >= beat_s:
+                started = self.origin_ns is not None
+                beat_s = time.perf_counter() + (BEAT_S if started else EARLY_BEAT_S)
+                with self._sending:
+                    now_ns = self.now_ns() if started else None
+                    beat = encode_mark(BEAT, self.producer, self._number, now_ns)
+                    self._socket.send_multipart(beat)
+
+    def _keep_writing(self, journal: JournalWriter) -> None:
+        failing, unsynced, turn = False, False, 0
+        while not self._closing.wait(FLUSH_S):
+            turn += 1
+            unsynced = unsynced or journal.backlog_bytes > 0
+            sync = unsynced and turn % SYNC_EVERY == 0
+            try:
+                journal.flush(sync=sync)
+                failing, unsynced = False, unsynced and not sync
+            except OSError as error:
+                if not failing:
+                    sentence = (
+                        f"Cannot write {journal.path} ({error.strerror}). "
+                        "The data are kept in memory: free some space."
+                    )
+                    self.post([warning(self.now_ns(), "disk", sentence)])
+                failing = True
+
+    def __exit__(self, *_: object) -> None:
+        self._closing.set()
+        self._wake.set()
+        for thread in self._threads:
+            thread.join()
+        with self._held:
+            if self._journal:
+                self._send_posted()
+                self._put(encode_mark(OVER, self.producer, self._number))
+                self._journal.close(self._rescue, sync=True)
+            self._socket.close(linger=200)

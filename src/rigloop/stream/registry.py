@@ -1,0 +1,58 @@
+"""The sessions that this user is running on this PC."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import msgspec
+
+from rigloop.storage.locks import holding, is_held, local_folder
+
+
+class Entry(msgspec.Struct, frozen=True):
+    """How to reach a running session."""
+
+    id: str
+    folder: str
+    subject: str
+    experiment: str
+    rig: str
+    simulated: bool
+    expected_duration_s: float
+    endpoints: dict[str, str]
+    """Each producer's PUB socket."""
+    control: str
+    """The controller's ROUTER socket."""
+    token: str
+    """A command is obeyed only with this, which only the user can read."""
+    pids: dict[str, int]
+
+
+@contextmanager
+def registered(entry: Entry) -> Iterator[None]:
+    path = local_folder("running") / f"{entry.id}.json"
+    try:
+        with holding(path.with_suffix(".lock"), f"Session {entry.id} is already registered."):
+            path.with_suffix(".new").write_bytes(msgspec.json.encode(entry))
+            path.with_suffix(".new").replace(path)
+            yield
+    finally:
+        _remove(path)
+
+
+def running_sessions() -> list[Entry]:
+    """Oldest first. An entry whose lock is free was left by a crash, and is cleared away."""
+    entries = []
+    for path in sorted(local_folder("running").glob("*.json")):
+        if not is_held(path.with_suffix(".lock")):
+            _remove(path)
+            continue
+        with suppress(OSError, msgspec.DecodeError):  # It ended just now.
+            entries.append(msgspec.json.decode(path.read_bytes(), type=Entry))
+    return entries
+
+
+def _remove(path: Path) -> None:
+    for each in (path, path.with_suffix(".lock")):
+        with suppress(OSError):  # Windows refuses while another process is reading it.
+            each.unlink()
