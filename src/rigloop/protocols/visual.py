@@ -78,9 +78,9 @@ class VisualTrials(Task):
 class Gratings(VisualTrials):
     """Drifting gratings, in every combination of direction, spatial and temporal frequency."""
 
-    directions_deg: Directions = [0, 45, 90, 135, 180, 225, 270, 315]  # noqa: RUF012
-    spatial_frequencies_cpd: Frequencies = [0.02, 0.04]  # noqa: RUF012
-    temporal_frequencies_hz: Frequencies = [0.5, 1]  # noqa: RUF012
+    directions_deg: Directions = [0, 45, 90, 135, 180, 225, 270, 315]
+    spatial_frequencies_cpd: Frequencies = [0.02, 0.04]
+    temporal_frequencies_hz: Frequencies = [0.5, 1]
     repeats: PositiveInt = 20
     grey_before_s: NonNegativeFloat = 0.25
     stimulus_s: PositiveFloat = 0.5
@@ -134,7 +134,7 @@ class RepeatedMovie(VisualTrials):
 class Retinotopy(VisualTrials):
     """A flashing bar sweeps the screen, in each direction in turn."""
 
-    directions_deg: Directions = [0, 90, 180, 270]  # noqa: RUF012
+    directions_deg: Directions = [0, 90, 180, 270]
     repeats: PositiveInt = 40
     stimulus_s: PositiveFloat = 12
     width_deg: PositiveFloat = 20

@@ -89,7 +89,7 @@ def _video(movie: Movie, path: Path) -> Clip:
 
     def decode() -> Iterator[Frame]:
         with path.open("rb") as file, av.open(file, "r") as container:
-            container.streams.video[0].thread_type = "AUTO"
+            container.streams.video[0].codec_context.thread_type = "AUTO"
             for frame in container.decode(video=0):
                 grey = np.asarray(frame.to_ndarray(format="gray"), np.uint8)
                 yield np.rot90(grey, round(frame.rotation / 90))

@@ -160,9 +160,7 @@ class Presenter(Part):
         error_ns = flip_ns - planned_ns - late * period_ns
         self._next_ns += (late + 1) * period_ns + TRACKING * error_ns
 
-        self._record.add(flip_ns, picture)
-        if missed + late > 0:
-            items += self._record.drop(flip_ns, missed + late, self._shown.trial)
+        self._record.add(flip_ns, picture, max(0, missed + late))
         if self._shown is not before:
             items += self._report(flip_ns, before if is_new else None, was_white)
 

@@ -1,6 +1,6 @@
 """What is stored about the screen: every flip, dropped frames, and each trial's times."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Sequence
 from typing import Any
 
@@ -30,11 +30,12 @@ class FlipRecord:
     def __init__(self, display: Display) -> None:
         self.deadline_ns = FLUSH_NS
         self._display = display
-        self._flips: list[tuple[int, float, float, int, bool]] = []
-        self._drops: dict[int, int] = {}  # by place in _flips
-        self._open_trial: int | None = None
+        self._flips: list[tuple[int, int, float, float, int, bool]] = []
+        self._trials: deque[tuple[int, int | None]] = deque(maxlen=1000)  # from when each was open
+        self._new_drops: list[float] = []
+        self._old_drops: list[float] = []
         self._dropped: Counter[int | None] = Counter()
-        self._dropped_in_all = self._warned_of = self._warn_from_ns = 0
+        self._warned_of = self._warn_from_ns = 0
 
     def start(self, clips: Sequence[Clip]) -> list[Item]:
         display = self._display
@@ -56,55 +57,69 @@ class FlipRecord:
         return items
 
     def follow_trial(self, event: Event) -> list[Item]:
-        self._open_trial = event.trial if event.name == "start" else None
-        if self._open_trial is None:
+        if event.name != "start":
+            self._trials.append((event.time_ns, None))
             return []
-        return [self._dropped_cell(event.time_ns, self._open_trial)]
+        self._trials.append((event.time_ns, event.trial))
+        return [Event(event.time_ns, "trial_value", "dropped_frames", 0, trial=event.trial)]
 
-    def add(self, flip_ns: int, shown: Picture) -> None:
+    def add(self, flip_ns: int, shown: Picture, dropped: int) -> None:
+        """`dropped` refreshes went by with the old picture before this flip."""
         self._flips.append(
-            (flip_ns, shown.phase_cycles, shown.bar_deg, shown.movie_frame, shown.patch_white)
+            (
+                flip_ns,
+                dropped,
+                shown.phase_cycles,
+                shown.bar_deg,
+                shown.movie_frame,
+                shown.patch_white,
+            )
         )
-
-    def drop(self, flip_ns: int, count: int, stimulus_trial: int | None) -> list[Item]:
-        """`count` refreshes went by with the old picture before the flip just added."""
-        self._drops[len(self._flips) - 1] = count
-        self._dropped_in_all += count
-        items: list[Item] = [Event(flip_ns, "measure", "dropped_frames", self._dropped_in_all)]
-        for trial in {self._open_trial, stimulus_trial}:
-            if trial is not None:
-                self._dropped[trial] += count
-                items.append(self._dropped_cell(flip_ns, trial))
-        return items
+        if dropped:
+            period_ns = self._display.period_ns
+            self._new_drops += (flip_ns - (k + 0.5) * period_ns for k in range(dropped))
 
     def flush(self, now_ns: int) -> list[Item]:
         self.deadline_ns = now_ns + FLUSH_NS
         items: list[Item] = [Rows(TABLE, self._take_columns())] if self._flips else []
-        if self._dropped_in_all > self._warned_of and now_ns >= self._warn_from_ns:
-            self._warned_of, self._warn_from_ns = self._dropped_in_all, now_ns + WARN_EVERY_NS
+        # Drops wait for one flush, since the trials that a stall covered are heard of after it.
+        if self._old_drops:
+            items += self._mark_trials(now_ns, self._old_drops)
+        self._old_drops, self._new_drops = self._new_drops, []
+        total = self._dropped.total()
+        if total > self._warned_of and now_ns >= self._warn_from_ns:
+            self._warned_of, self._warn_from_ns = total, now_ns + WARN_EVERY_NS
             sentence = (
-                f"Frames dropped by the screen so far: {self._dropped_in_all}. "
+                f"Frames dropped by the screen so far: {total}. "
                 "The trial table's dropped_frames marks their trials."
             )
             items.append(warning(now_ns, "dropped_frames", sentence))
         return items
 
     def finish(self, end_ns: int) -> list[Item]:
+        self._old_drops += self._new_drops
         self._warn_from_ns = 0
         return self.flush(end_ns)
 
-    def _dropped_cell(self, time_ns: int, trial: int) -> Event:
-        return Event(time_ns, "trial_value", "dropped_frames", self._dropped[trial], trial=trial)
+    def _mark_trials(self, now_ns: int, drops_ns: Sequence[float]) -> list[Item]:
+        counts = Counter(
+            next((trial for from_ns, trial in reversed(self._trials) if from_ns <= drop_ns), None)
+            for drop_ns in drops_ns
+        )
+        self._dropped += counts
+        items: list[Item] = [
+            Event(now_ns, "trial_value", "dropped_frames", self._dropped[trial], trial=trial)
+            for trial in counts
+            if trial is not None
+        ]
+        return [*items, Event(now_ns, "measure", "dropped_frames", self._dropped.total())]
 
     def _take_columns(self) -> dict[str, NDArray[Any]]:
-        time_ns, phase, bar_deg, frame, white = np.array(self._flips, float).reshape(-1, 5).T
-        dropped = np.zeros(len(time_ns), np.int32)
-        for index, count in self._drops.items():
-            dropped[index] = count
-        self._flips, self._drops = [], {}
+        rows, self._flips = np.array(self._flips, float).reshape(-1, 6), []
+        time_ns, dropped, phase, bar_deg, frame, white = rows.T
         return {
             "time_s": time_ns / SECOND,
-            "dropped_frames": dropped,
+            "dropped_frames": dropped.astype(np.int32),
             "phase_cycles": phase.astype(np.float32),
             "bar_deg": bar_deg.astype(np.float32),
             "movie_frame": frame.astype(np.int32),

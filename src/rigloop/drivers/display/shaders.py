@@ -53,7 +53,8 @@ void main() {
     vec3 to_pixel = ray();
     float latitude = angle_deg(to_pixel, direction);
     float longitude = degrees(atan(dot(to_pixel.xy, vec2(-direction.y, direction.x)) / to_pixel.z));
-    float checks = square_wave(0.5 * latitude / check_deg) * square_wave(0.5 * longitude / check_deg);
+    vec2 cycles = 0.5 * vec2(latitude, longitude) / check_deg;
+    float checks = square_wave(cycles.x) * square_wave(cycles.y);
     float in_bar = step(abs(latitude - bar_deg), 0.5 * width_deg);
     paint(contrast * checks * square_wave(phase_cycles) * in_bar);
 }

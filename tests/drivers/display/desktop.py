@@ -1,0 +1,25 @@
+"""A desktop of the tests' own, on which PsychoPy's windows open."""
+
+import tempfile
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from rigloop.drivers.display.xvfb import start_xvfb
+
+WIDTH, HEIGHT = 480, 270
+
+
+@cache
+def desktop():
+    """DISPLAY's value, and the folder of its pixels. pyglet keeps to one for the whole process."""
+    folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+    name, _ = start_xvfb("-screen", "0", f"{WIDTH}x{HEIGHT}x24", "-fbdir", folder.name)
+    return name, folder
+
+
+def desktop_pixels():
+    """What a monitor would show now, from the X server's own memory."""
+    dump = np.fromfile(Path(desktop()[1].name) / "Xvfb_screen0", np.uint8)
+    return dump[-WIDTH * HEIGHT * 4 :].reshape(HEIGHT, WIDTH, 4)[..., :3]

@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+
+from rigloop import Movie
+from rigloop.core.errors import BadInput
+from rigloop.drivers.display.clips import find_clip
+from tests.drivers.display.movie_files import numbered_frames, save_movie
+
+FRAMES = numbered_frames(30)
+
+
+@pytest.mark.parametrize(
+    ("name", "saved"),
+    [
+        ("a.mp4", FRAMES),
+        ("a.avi", FRAMES),
+        ("a.mkv", FRAMES),
+        ("a.tif", FRAMES),
+        ("a.tif", FRAMES.astype(np.uint16) * 257),
+        ("a.tif", np.stack([FRAMES] * 3, -1)),
+        ("a.npy", FRAMES),
+        ("a.npy", FRAMES / 255),
+        ("a.npy", FRAMES.astype(int)),
+    ],
+)
+def test_every_format_gives_the_same_frames(tmp_path, name, saved):
+    is_stack = name.endswith(("tif", "npy"))
+    file = save_movie(tmp_path / name, saved, 25)
+    clip = find_clip(Movie(file=file, length_s=1, frame_rate_hz=25 if is_stack else None))
+    assert (clip.rate_hz, clip.n_frames) == (25, 25)
+    error = np.abs(np.array(list(clip.frames()), int) - FRAMES[:25])
+    assert error.mean(axis=(1, 2)).max() <= (0 if is_stack else 1.5)
+
+
+def test_a_clip_at_29_97_frames_a_second_may_lack_part_of_a_frame(tmp_path):
+    file = save_movie(tmp_path / "a.mp4", FRAMES[:29], "30000/1001")
+    clip = find_clip(Movie(file=file, length_s=1))
+    assert (clip.rate_hz, clip.n_frames) == (pytest.approx(29.97, abs=1e-3), 29)
+
+
+@pytest.mark.parametrize(
+    ("saved", "settings", "message"),
+    [
+        (FRAMES, {"length_s": 2, "frame_rate_hz": 30}, "lasts 1 s .* but 2 s"),
+        (FRAMES, {"length_s": 1}, "Set frame_rate_hz"),
+        (FRAMES[0], {"length_s": 1, "frame_rate_hz": 30}, r"shape is \(36, 64\)"),
+        (FRAMES * 1.0, {"length_s": 1, "frame_rate_hz": 30}, "values from 10 to 255"),
+        (FRAMES * np.nan, {"length_s": 1, "frame_rate_hz": 30}, "values from nan"),
+    ],
+)
+def test_an_unusable_array_is_refused(tmp_path, saved, settings, message):
+    with pytest.raises(BadInput, match=message):
+        find_clip(Movie(file=save_movie(tmp_path / "a.npy", saved), **settings))
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.tif", "a.npy"])
+@pytest.mark.parametrize("kept", [0, 0.02, 0.5])
+def test_a_damaged_file_is_refused(tmp_path, name, kept):
+    path = tmp_path / name
+    save_movie(path, FRAMES)
+    path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
+    with pytest.raises(BadInput, match=name):
+        list(find_clip(Movie(file=str(path), length_s=1, frame_rate_hz=30)).frames())
+
+
+def test_the_generated_clip_moves_smoothly_about_mid_grey():
+    frames = np.array(list(find_clip(Movie(length_s=2)).frames()), float).reshape(60, -1)
+    likeness = np.corrcoef(frames)[0]
+    assert likeness[1] > 0.95
+    assert abs(likeness[59]) < 0.5
+    assert frames.mean() == pytest.approx(127.5, abs=10)
