@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,16 +17,10 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    many = {"nargs": "+", "type": Path, "default": []}
-    add = parser.add_argument
-    add(
-        "sessions",
-        metavar="SESSION",
-        help="BASELINE TREATMENT for each field; or retinotopy",
-        **many,
-    )
-    add("--controls", metavar="SESSION", help="a control group's sessions, in pairs too", **many)
-    add("--matches", metavar="TABLE", help="matched cells for each pair, in place of masks", **many)
+    add = partial(parser.add_argument, nargs="+", type=Path, default=[])
+    add("sessions", metavar="SESSION", help="BASELINE TREATMENT for each field; or retinotopy")
+    add("--controls", metavar="SESSION", help="a control group's sessions, in pairs too")
+    add("--matches", metavar="TABLE", help="matched cells for each pair, in place of masks")
     add_seed_and_out(parser, "compare")
 
 

@@ -50,7 +50,9 @@ def p_boot(draws: Floats, others: ArrayLike = (0.0,)) -> float:
 def across_animals(results: Results, rng: np.random.Generator) -> None:
     """Adds the table `bootstrap`: each change of the cells, in each group and between two."""
     cells = results.tables["cells"]
-    paired = [name.removesuffix("_baseline") for name in cells.filter(regex="(?<!roi)_baseline$")]
+    paired = [
+        str(name).removesuffix("_baseline") for name in cells.filter(regex="(?<!roi)_baseline$")
+    ]
     changes = {name: cells[f"{name}_treatment"] - cells[f"{name}_baseline"] for name in paired}
     changes["similarity"] = cells["similarity_halved"] - cells["similarity_same_day"]
     changes["reshaping"] = cells["reshaping"]

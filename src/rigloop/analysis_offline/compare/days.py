@@ -49,14 +49,15 @@ def compare_days(pairs: Iterable[Pair], seed: int = 0) -> Results:
     """The tables that docs/analyses/compare.md lists. `pairs` may load each one as it goes."""
     results = Results()
     parts: dict[str, list[pd.DataFrame]] = defaultdict(list)
-    kinds = set()
+    kinds: set[str] = set()
     for number, pair in enumerate(pairs, 1):
         kinds |= {pair.baseline.kind, pair.treatment.kind}
         _check(pair, kinds)
+        results.notes += [*pair.baseline.notes, *pair.treatment.notes]
         whose = {"pair": number, "subject": pair.baseline.subject, "group": pair.group}
         rng = random_stream(seed, f"halves {number}")
         for name, table in _compare_pair(pair, rng, results.notes).items():
-            parts[name].append(table.assign(**whose)[[*whose, *table.columns]])
+            parts[name].append(pd.DataFrame(whose, table.index).join(table))
     results.tables = {name: pd.concat(each, ignore_index=True) for name, each in parts.items()}
     across_animals(results, random_stream(seed, "bootstrap"))
     return results
@@ -67,6 +68,11 @@ def _check(pair: Pair, kinds: set[str]) -> None:
     if len(kinds) > 1 or "bar" in kinds:
         shown = " and ".join(sorted(kinds))
         raise BadInput(f"With {names}, the stimuli are {shown}. Give all gratings, or all movies.")
+    if pair.baseline.clip != pair.treatment.clip:
+        clips = f"{pair.baseline.clip} and {pair.treatment.clip}"
+        raise BadInput(f"{names} show different movies, {clips}. Give two days of the same one.")
+    if pair.baseline.name == pair.treatment.name:
+        raise BadInput(f"{pair.baseline.name} is given twice. Give a baseline, then a treatment.")
     if pair.baseline.subject != pair.treatment.subject:
         raise BadInput(
             f"{names} are of two animals, {pair.baseline.subject} and {pair.treatment.subject}. "

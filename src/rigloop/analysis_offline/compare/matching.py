@@ -80,7 +80,8 @@ def _match_plane(one: pd.DataFrame, other: pd.DataFrame) -> Ints:
     places = [each[["y_px", "x_px"]].to_numpy() for each in (one, other)]
     places = [each - each.min(axis=0) for each in places]
     # Room for every shift, so that nothing wraps round on to another cell.
-    shape = [fft.next_fast_len(int(n) + 1, True) for n in sum(p.max(axis=0) + 1 for p in places)]
+    extent = places[0].max(axis=0) + places[1].max(axis=0)
+    shape = [fft.next_fast_len(int(n) + 1, True) for n in extent]
     images = np.zeros((2, *shape), np.float32)
     for image, each in zip(images, places, strict=True):
         image[each[:, 0], each[:, 1]] = 1

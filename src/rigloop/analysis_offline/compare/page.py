@@ -25,7 +25,7 @@ def compare_page(results: Results, subtitle: str = "") -> Page:
     if "phases" in tables:
         return _maps_page(results, subtitle)
     pairs = tables["pairs"]
-    page = Page("Baseline against treatment", subtitle + " · simulated" * pairs["simulated"].any())
+    page = Page("Baseline against treatment", subtitle + " · simulated" * any(pairs["simulated"]))
     page.facts(
         {"Animals": pairs["subject"].nunique(), "Fields": len(pairs), "Cells": pairs["cells"].sum()}
         | {
@@ -90,8 +90,10 @@ def _gratings(page: Page, tables: dict[str, pd.DataFrame]) -> None:
             for k, (angle, rows) in enumerate(
                 trials[trials["day"] == day].groupby("orientation_deg")
             ):
-                look = {"color": COLOURS[k % len(COLOURS)], "markeredgewidth": 0, "alpha": 0.6}
-                panel.plot(rows["pc1"], rows[up], ".", label=f"{angle:g}°", **look)
+                colour = COLOURS[k % len(COLOURS)]
+                panel.plot(
+                    rows["pc1"], rows[up], ".", label=f"{angle:g}°", color=colour, mew=0, alpha=0.6
+                )
             panel.set(title=day, xlabel="pc1", ylabel=up)
         axes[-1].legend(loc="upper left", bbox_to_anchor=(1, 1), markerscale=3, handletextpad=0)
     along, angles = (tables[name].query("comparison == @TWO_DAYS") for name in ("axes", "angles"))

@@ -1,5 +1,6 @@
 """One day's imaging, and its responses laid out as repeats × conditions × cells."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, TypeAlias
@@ -31,6 +32,9 @@ class Imaged:
     showings: pd.DataFrame
     """`on_s`, `off_s`, `running`, a grating's own fields, and a bar's `from_deg` and `to_deg`."""
     simulated: bool = False
+    clip: str | None = None
+    """Which movie it was."""
+    notes: Sequence[str] = ()
 
     @property
     def sample_s(self) -> float:

@@ -26,6 +26,7 @@ def phase_maps(sessions: Iterable[Imaged]) -> Results:
 def _map(session: Imaged, notes: list[str]) -> pd.DataFrame:
     if session.kind != "bar":
         raise BadInput(f"{session.name} is not retinotopy. Give retinotopy sessions on their own.")
+    notes += session.notes
     table = session.cells[["plane", "roi", "y_px", "x_px"]].copy()
     table.insert(0, "session", session.name)
     sweeps = dict(list(session.showings.groupby(session.showings["direction_deg"] % 360)))

@@ -127,7 +127,7 @@ def _box(sessions: pd.DataFrame, row: int) -> Box:
 
 
 def _columns(fit: Fitted, measures: int) -> dict[str, float]:
-    columns = {}
+    columns: dict[str, float] = {}
     for k, name in enumerate(Parameters._fields):
         ends = np.array([fit.low[k], fit.high[k], LOWEST[k], HIGHEST[k]])
         low, high, lowest, highest = np.log(ends) if name == "beta" else ends

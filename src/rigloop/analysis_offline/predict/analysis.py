@@ -104,7 +104,7 @@ def predict_parameters(
         return predicted
 
     def errors(predicted: Floats) -> Floats:
-        return ((predicted - y) / models[-1].y.spread) ** 2
+        return np.asarray(((predicted - y) / models[-1].y.spread) ** 2)
 
     scores = {
         model.__name__: errors(held_out(model, x)).mean(axis=0)

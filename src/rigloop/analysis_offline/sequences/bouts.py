@@ -97,17 +97,18 @@ def _read(paths: Sequence[Path], selection: Selection, notes: list[str]) -> pd.D
     for path, times in Counter(path.resolve() for path in paths).items():
         if times > 1:
             raise BadInput(f"{path} is given {times} times. Give each file once.")
+    column = None if selection.compare in WHOSE[:-1] else selection.compare
     files = []
     for path in paths:
         if path.is_dir() or path.suffix == ".h5":
             from rigloop.analysis_offline.sequences.sessions import read_session_bouts
 
-            files.append(read_session_bouts(path, selection.states, selection.compare, notes))
+            files.append(read_session_bouts(path, selection.states, column, notes))
         else:
-            files.append(read_scored(path, selection.compare, notes))
+            files.append(read_scored(path, column, notes))
     if not any(map(len, files)):
         raise BadInput(f"There are no bouts in {some(paths)}. Give scored behaviour or sessions.")
-    return pd.concat(filter(len, files), ignore_index=True)
+    return pd.concat([rows for rows in files if len(rows)], ignore_index=True)
 
 
 def _drop(bouts: Bouts, unwanted: "pd.Series[bool]", why: str, detail: str | None = None) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,10 +50,10 @@ class Chains:
     def after_first(self, code: int) -> Ints:
         """1 for each bout that follows its sequence's first bout of `code`, and 0 until then."""
         seen = np.cumsum(self.codes == code) - (self.codes == code)
-        return (seen > seen[self.first][np.cumsum(self.first) - 1]).astype(np.int64)
+        return np.asarray(seen > seen[self.first][np.cumsum(self.first) - 1], np.int64)
 
 
-def probabilities(counts: Ints | Floats) -> Floats:
+def probabilities(counts: NDArray[Any]) -> Floats:
     """P(to | from) = n(from → to) / n(from). NaN for a behaviour that nothing followed."""
     with np.errstate(invalid="ignore"):
         return np.asarray(counts / counts.sum(axis=-1, keepdims=True))

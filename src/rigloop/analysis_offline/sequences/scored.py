@@ -172,7 +172,7 @@ def _identities(table: Table) -> dict[str, list[str]]:
 
 
 def _groups(table: Table, group_by: str | None) -> list[str]:
-    if group_by is None or group_by in WHOSE[:-1]:
+    if group_by is None:
         return [""] * len(table)
     for name, heading in table.headings.items():
         if heading_key(heading) == heading_key(group_by):
