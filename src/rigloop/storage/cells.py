@@ -40,6 +40,9 @@ _MONTHS = [
     "november",
     "december",
 ]
+_NO_DATE = "is not a date. Write it like 2024-03-28."
+_SERIAL = "is a spreadsheet's count of days. Format the column as dates, and save it again."
+_MIXED_ORDER = "has day and month the other way round from the rest. Write it like 2024-03-28."
 
 
 class BadCell(ValueError):
@@ -57,6 +60,10 @@ def is_missing(cell: str) -> bool:
 def is_number(cell: str) -> bool:
     cell = _bare_number(cell, "")
     return bool(_POINT.fullmatch(cell) or _COMMA.fullmatch(cell))
+
+
+def looks_like_date(cell: str) -> bool:
+    return bool(_readings(cell))
 
 
 def parse_numbers(cells: Sequence[str], unit: str = "") -> list[float]:
@@ -85,7 +92,8 @@ def parse_dates(cells: Sequence[str], order: DateOrder | None = None) -> list[da
         if cell not in readings and not is_missing(cell):
             readings[cell] = _readings(cell)
             if not readings[cell]:
-                raise BadCell(row, "is not a date. Write it as year-month-day, like 2024-03-28.")
+                is_serial = re.fullmatch(r"\d{5}([.,]\d+)?", cell)
+                raise BadCell(row, _SERIAL if is_serial else _NO_DATE)
     if order is None:
         certain = {next(iter(each)) for each in readings.values() if len(each) == 1}
         order = certain.pop() if len(certain) == 1 else None
@@ -103,9 +111,6 @@ def parse_dates(cells: Sequence[str], order: DateOrder | None = None) -> list[da
             either = " or ".join(f"{day.day} {day:%B %Y}" for day in ways.values())
             raise BadCell(row, f"could be {either}. Write it as year-month-day.")
     return dates
-
-
-_MIXED_ORDER = "has day and month the other way round from the rest. Write it as year-month-day."
 
 
 def _bare_number(cell: str, unit: str) -> str:

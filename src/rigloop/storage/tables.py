@@ -14,7 +14,14 @@ from datetime import date
 from pathlib import Path
 
 from rigloop.core.errors import BadInput, suggest
-from rigloop.storage.cells import BadCell, DateOrder, is_number, parse_dates, parse_numbers
+from rigloop.storage.cells import (
+    BadCell,
+    DateOrder,
+    is_missing,
+    is_number,
+    parse_dates,
+    parse_numbers,
+)
 from rigloop.storage.sheets import Line, Separated, Sheet, sheets_in
 
 MAX_CELLS = 30_000_000
@@ -24,6 +31,7 @@ Columns = Mapping[str, Sequence[str]]
 """The caller's name for each column, with other headings that mean the same, best first."""
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+_SPOILT_NUMBER = re.compile(r"#[A-Z].{2,7}|-?inf\w*|[^\d]{0,8}\d+[.,]\d+[^\d]{0,3}|\d\w{0,9}")
 _KEPT_AS_TEXT = re.compile(r"""="(.*)"|'([-=+@\d].*)""", re.DOTALL)
 
 
@@ -37,6 +45,7 @@ class Table:
     headings: dict[str, str]  # as the file has them
     others: list[str]  # the columns that were not asked for
     preamble: list[list[str]]  # the rows above the header
+    sheet: str = ""  # of a workbook
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -49,7 +58,11 @@ class Table:
         return self.columns[name] if name in self else [""] * len(self)
 
     def numbers(self, name: str, *, allow_missing: bool = False, unit: str = "") -> list[float]:
-        """Finite numbers. With `allow_missing`, NaN stands for an empty cell, NA and the like."""
+        """Finite numbers. With `allow_missing`, NaN stands for an empty cell, NA and the like.
+
+        A cell may end in `unit`, or in the unit that ends the column's name: `1.5 s` in `time_s`.
+        """
+        unit = unit or name.partition("_")[2].rpartition("_")[2]
         with self._naming_bad_cells(name):
             values = parse_numbers(self.text(name), unit)
             if not allow_missing and any(map(math.isnan, values)):
@@ -76,23 +89,29 @@ class Table:
 
 
 def read_table(
-    path: Path, required: Columns, optional: Columns | None = None, *, sheet: str | None = None
+    path: Path,
+    required: Columns,
+    optional: Columns | None = None,
+    *,
+    sheet: str | None = None,
+    headed: Mapping[str, str] | None = None,
 ) -> Table:
     """The table under the header that has the `required` columns, whatever stands above it.
 
     Headings match without regard to case, spaces and punctuation: `Time (s)` is `time_s`.
     Empty rows, rows that begin with `# ` and repeats of the header are left out.
+    `headed` gives the heading that the user says a column has; then no other will do.
     """
-    wanted = {**required, **(optional or {})}
+    wanted = _keyed({**(optional or {}), **required}, headed)
+    required = {name: wanted[name] for name in required}
     sheets = _named(path, sheets_in(path), sheet)
     found = [(*header, each) for each in sheets if (header := _header(each, required, wanted))]
     if not found:
-        raise _no_header(path, sheets, required)
-    best = max(score for score, _, _ in found)
-    found = [each for each in found if each[0] == best]
-    _, header, chosen = found[0]
-    if chosen.name and len(found) > 1:
-        names = ", ".join(each.name for _, _, each in found)
+        raise _no_header(path, sheets, required or wanted, headed or {})
+    (known, _), header, chosen = max(found, key=lambda each: each[0])
+    rivals = [each.name for score, _, each in found if each.name and score[0] == known]
+    if len(rivals) > 1:
+        names = ", ".join(rivals)
         raise BadInput(f"{path} has such a table on several sheets ({names}). Keep or name one.")
     return _table(path, chosen, header, wanted)
 
@@ -100,23 +119,18 @@ def read_table(
 def read_column(path: Path, name: str, aliases: Sequence[str] = ()) -> Table:
     """A column of numbers, called `name`: the file's only one, with any heading or none, or else
     the one that `name` or an alias heads."""
-    wanted = {name: aliases}
+    wanted = _keyed({name: aliases})
     sheets = sheets_in(path)
     if any(header[0][1] > 1 for each in sheets if (header := _header(each, wanted, wanted))):
-        return read_table(path, wanted)
+        return read_table(path, {name: aliases})
     # In a file of one column a comma is a decimal mark, or trails as an empty column.
     unsplit = [each for each in sheets if not isinstance(each, Separated) or each.separator == "\t"]
     for each in unsplit:
-        rows = _lone_cells(each.top(HEADER_WITHIN_ROWS))
-        heading, above = name, []
-        for line, cell in rows:
-            if is_number(cell):
-                if "," in cell and "," in heading:
-                    break  # two columns of whole numbers
-                lines, cells = zip(*_lone_cells(each.below(line - 1)), strict=True)
-                return Table(path, list(lines), {name: list(cells)}, {name: name}, [], above)
-            heading = cell
-            above.append([cell])
+        top = list(_lone_cells(each.top(HEADER_WITHIN_ROWS)))
+        if (first := _first_value(top, wanted[name])) is not None:
+            lines, cells = zip(*_lone_cells(each.below(top[first][0] - 1)), strict=True)
+            above = [[cell] for _, cell in top[:first]]
+            return Table(path, list(lines), {name: list(cells)}, {name: name}, [], above)
     raise BadInput(
         f"{path} has no single column of numbers. Keep only that column, or head it '{name}'."
     )
@@ -157,15 +171,22 @@ def _named(path: Path, sheets: list[Sheet], name: str | None) -> list[Sheet]:
     raise BadInput(f"{path} has no sheet '{name}'. {suggest(name, names)}")
 
 
+def _keyed(columns: Columns, headed: Mapping[str, str] | None = None) -> Columns:
+    """For each column, the keys of all the headings that it may have, best first."""
+    headings = {name: [name, *aliases] for name, aliases in columns.items()}
+    headings |= {name: [heading] for name, heading in (headed or {}).items()}
+    return {name: list(map(heading_key, each)) for name, each in headings.items()}
+
+
 def _places(row: Sequence[str], wanted: Columns) -> dict[str, int]:
     """Where in `row` each wanted column is. A column's own name beats another's alias."""
     free: dict[str, int] = {}
     for place, cell in enumerate(row):
         free.setdefault(heading_key(cell), place)
     free.pop("", None)
-    places = {name: free.pop(heading_key(name)) for name in wanted if heading_key(name) in free}
-    for name, aliases in wanted.items():
-        for key in map(heading_key, aliases):
+    places = {name: free.pop(keys[0]) for name, keys in wanted.items() if keys[0] in free}
+    for name, keys in wanted.items():
+        for key in keys:
             if name not in places and key in free:
                 places[name] = free.pop(key)
     return places
@@ -186,16 +207,19 @@ def _header(
     return best
 
 
-def _no_header(path: Path, sheets: list[Sheet], required: Columns) -> BadInput:
+def _no_header(
+    path: Path, sheets: list[Sheet], required: Columns, headed: Mapping[str, str]
+) -> BadInput:
+    needed = ", ".join(headed.get(name, name) for name in required)
     rows = [row for each in sheets for _, row in each.top(HEADER_WITHIN_ROWS) if any(row)]
     if not rows:
-        return BadInput(f"{path} is empty. It needs the columns {', '.join(required)}.")
+        return BadInput(f"{path} is empty. Check the path, or save the table again.")
     nearest = max(rows, key=lambda row: (len(_places(row, required)), sum(map(bool, row))))
-    absent = [name for name in required if name not in _places(nearest, required)]
+    absent = [headed.get(name, name) for name in required if name not in _places(nearest, required)]
     seen = ", ".join(filter(None, map(str.strip, nearest)))
     return BadInput(
         f"{path} has no column {' or '.join(map(repr, absent))} (it has {seen[:160]!r}). "
-        f"Its header needs: {', '.join(required)}."
+        f"Its header needs: {needed}."
     )
 
 
@@ -222,6 +246,7 @@ def _table(path: Path, sheet: Sheet, header: Line, wanted: Columns) -> Table:
         {name: headings[place] for name, place in places.items()},
         others,
         [row for line, row in sheet.top(HEADER_WITHIN_ROWS) if line < header_line and any(row)],
+        sheet.name,
     )
 
 
@@ -261,8 +286,22 @@ def _as_typed(cells: list[str]) -> list[str]:
     return cells
 
 
+def _first_value(top: list[tuple[int, str]], headings: Sequence[str]) -> int | None:
+    """Where a lone column's values begin. A spoilt first value must not pass for a heading."""
+    cells = [cell for _, cell in top]
+    first = next((row for row, cell in enumerate(cells) if is_number(cell)), len(cells))
+    known = [row for row, cell in enumerate(cells[:first]) if heading_key(cell) in headings]
+    if known and known[-1] + 1 < len(cells):
+        return known[-1] + 1
+    if first == len(cells) or (first and "," in cells[first] and "," in cells[first - 1]):
+        return None  # no numbers, or two columns of whole ones
+    while first and (is_missing(cells[first - 1]) or _SPOILT_NUMBER.fullmatch(cells[first - 1])):
+        first -= 1
+    return first
+
+
 def _lone_cells(rows: Iterable[Line]) -> Iterator[tuple[int, str]]:
     for line, row in rows:
         cell = "\t".join(row).strip(',;\t" ')
-        if cell and not cell.startswith("#"):
+        if cell and not cell.startswith("# "):
             yield line, cell
