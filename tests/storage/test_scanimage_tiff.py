@@ -43,7 +43,7 @@ def test_a_real_version_3_file_has_its_published_values(data):
     assert pixels(frames).shape == (30, 64, 64)
     assert pixels(frames).sum() == 5_767_841
     assert frames[29].stamp_s == pytest.approx(29 / 8.13802083333333)
-    assert recording.remarks == []
+    assert recording.remarks == {}
 
 
 def test_one_channel_of_signed_volumes_with_flyback(tmp_path):
@@ -55,7 +55,7 @@ def test_one_channel_of_signed_volumes_with_flyback(tmp_path):
     np.testing.assert_array_equal(pixels(frames), movie[:, 1])
     assert [frame.page for frame in frames] == list(range(1, 16, 2))
     assert movie.min() < 0
-    assert recording.remarks == []
+    assert recording.remarks == {}
     with pytest.raises(BadInput, match=r"no channel 2\. Choose from: 1, 3"):
         read(path, channel=2)
 
@@ -147,7 +147,7 @@ def test_a_cut_off_last_page_is_left_out_and_reported(tmp_path, missing):
     path.write_bytes(path.read_bytes()[:-missing])
     recording, frames = read(path)
     np.testing.assert_array_equal(pixels(frames), movie[:3])
-    assert "truncated" in recording.remarks[0]
+    assert "truncated" in recording.remarks["recording_truncated"]
 
 
 @pytest.mark.parametrize(

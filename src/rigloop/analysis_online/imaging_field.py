@@ -16,7 +16,7 @@ from rigloop.analysis_online.population import Population
 from rigloop.analysis_online.reference import build_reference
 from rigloop.analysis_online.traces import TraceExtractor
 from rigloop.configs.imaging import ImagingSettings
-from rigloop.core.events import Event, Item, Rows, warning
+from rigloop.core.events import Event, Item, Rows
 from rigloop.core.imaging import Mask, PlaneMasks, Scan
 
 CHANCE_MATCH = 7.5
@@ -74,7 +74,7 @@ class Plane:
             f"{self.alignment.match:.2f}), and are used where they were drawn. Check that this is "
             "the same field, depth and zoom."
         )
-        return [warning(now_ns, "poor_mask_match", sentence)]
+        return [self.quality.warning(now_ns, "poor_mask_match", sentence)]
 
     def measure(
         self, frame: NDArray[Any], time_s: float, now_ns: int

@@ -6,6 +6,7 @@ from rigloop.analysis_online.population import PopulationSample
 from rigloop.core.events import Item, warning
 from rigloop.core.imaging import Cells
 
+NAMED = 8
 BLEACHED = 0.75
 """The share of its first baseline that the typical cell has left."""
 
@@ -22,7 +23,7 @@ class CellHealth:
             self._latest = sample
 
     def check(self, now_ns: int) -> list[Item]:
-        """Each cell is named once, and bleaching each time that another quarter has gone."""
+        """Warns when there are new dead cells, and each time another quarter has bleached."""
         if self._latest is None:
             return []
         return [*self._dead(self._latest, now_ns), *self._bleaching(self._latest, now_ns)]
@@ -30,11 +31,12 @@ class CellHealth:
     def _dead(self, sample: PopulationSample, now_ns: int) -> list[Item]:
         flat = np.isfinite(sample.f) & np.isnan(sample.zscore)
         never_seen = np.isnan(sample.f0) & np.isfinite(sample.scores[0])
-        new = np.flatnonzero((sample.no_baseline | flat | never_seen) & ~self._told)
-        if not len(new):
+        dead = sample.no_baseline | flat | never_seen | self._told
+        if np.array_equal(dead, self._told):
             return []
-        self._told[new] = True
-        names = ", ".join(map(str, new[:8])) + (f" and {len(new) - 8} more" if len(new) > 8 else "")
+        self._told, cells = dead, np.flatnonzero(dead)
+        more = f" and {len(cells) - NAMED} more" if len(cells) > NAMED else ""
+        names = ", ".join(map(str, cells[:NAMED])) + more
         sentence = (
             f"Dead cells, with a flat trace or no positive baseline: {names}. Where they have no "
             "ΔF/F it is stored as missing, and the other cells are not affected."

@@ -91,7 +91,7 @@ class PlaneQuality:
             # Each time that it has doubled, and the total at the end.
             if amount > self._told.get(label, 0) * (1 if last else 2):
                 self._told[label] = amount
-                items.append(warning(now_ns, label, sentence.format(amount, self._plane)))
+                items.append(self.warning(now_ns, label, sentence.format(amount, self._plane)))
         if len(self._shifts_px) >= LEAST_LOOKS:
             mean = self._take_mean()
             items += self._focus(mean, now_ns)
@@ -99,6 +99,10 @@ class PlaneQuality:
                 items.append(self._image(mean))
             self._reports += 1
         return items
+
+    def warning(self, now_ns: int, label: str, sentence: str) -> Item:
+        """Each plane has labels of its own, so that one's warning does not replace another's."""
+        return warning(now_ns, f"{label}:{self._plane}" if self._plane else label, sentence)
 
     def _check_saturation(self, frame: NDArray[Any]) -> None:
         top = float(frame.max())
@@ -147,7 +151,7 @@ class PlaneQuality:
             f"Plane {self._plane} is only {max(share, 0):.0%} as sharp as at the start: it has "
             "drifted out of focus. Check the depth, and the water under the objective."
         )
-        return [warning(now_ns, "focus_drift", sentence)]
+        return [self.warning(now_ns, "focus_drift", sentence)]
 
     def _image(self, mean: NDArray[Any]) -> Rows:
         low, high = np.percentile(mean[::3, ::3], [2, 99.8]).tolist()

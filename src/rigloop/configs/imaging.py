@@ -8,7 +8,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from rigloop.configs.schema import Schema
 
-Rate = Annotated[float, Field(gt=0, le=2000)]
+Rate = Annotated[float, Field(ge=0.01, le=2000)]
 Window = Annotated[float, Field(gt=0, le=3600)]
 Planes = Annotated[int, Field(ge=1, le=100)]
 

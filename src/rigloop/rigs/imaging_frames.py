@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from rigloop.configs.imaging import PopulationSettings
 from rigloop.core.events import Event, Item, Rows, warning
 from rigloop.core.imaging import Frame, Scan
 from rigloop.core.time import SECOND
@@ -25,8 +26,9 @@ COLUMNS = {
 
 
 class FrameTable:
-    def __init__(self, source: str) -> None:
-        self._source = source
+    def __init__(self, source: str, settings: PopulationSettings) -> None:
+        self._settings = settings
+        self._about: dict[str, Any] = {"source": source}
         self._files: dict[str, int] = {}
         self._rows: list[tuple[Any, ...]] = []
         self._stored: tuple[int, str] | None = None
@@ -40,6 +42,8 @@ class FrameTable:
         sample, slot = scan.place(frame.number)
         if self._first_sample is None:
             self._first_sample = sample
+            self._about |= self._settings.attributes(scan.rate_hz, scan.planes)
+            self._about["flyback"] = scan.flyback
             self._number = 0 if from_first else frame.number - 1
         self._lost += frame.number - self._number - 1
         self._number = frame.number
@@ -63,7 +67,7 @@ class FrameTable:
             if self._stored != (len(self._files), time_source):
                 self._stored = (len(self._files), time_source)
                 attrs = {
-                    "source": self._source,
+                    **self._about,
                     "time_source": time_source,
                     "files": [*self._files],
                 }

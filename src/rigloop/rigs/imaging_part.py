@@ -29,7 +29,10 @@ MAX_WAITING_BYTES = 400_000_000
 
 
 class Imaging(Part):
-    """`signals` maps the task's ports to `pc1`, `cell0` and so on."""
+    """`signals` maps the task's ports to `pc1`, `cell0` and so on.
+
+    Trouble with the frames is a warning, as the session must go on; with `strict`, it is raised.
+    """
 
     def __init__(
         self,
@@ -38,13 +41,15 @@ class Imaging(Part):
         signals: Mapping[str, str] | None = None,
         stimuli: Sequence[Stimulus] = (),
         running_cm_s: float = 1.0,
+        strict: bool = False,
     ) -> None:
+        self._strict = strict
         self._microscope = microscope
         self._masks = masks
         self._signals = signals or {}
         self._trials = TrialResponses(stimuli, running_cm_s)
         self._latency = LoopLatency(self._signals)
-        self._table = FrameTable(microscope.name)
+        self._table = FrameTable(microscope.name, microscope.imaging)
         self._timekeeper = None if microscope.simulated else Timekeeper(microscope.settings)
         self._pipeline: ImagingPipeline | None = None
         self._analysing = microscope.imaging.live
@@ -145,6 +150,8 @@ class Imaging(Part):
                     arrived_ns = time.perf_counter_ns() - self._origin_ns
                     self._timekeeper.arrived(frame, self._scan, arrived_ns)
         except (RigloopError, OSError) as error:
+            if self._strict:
+                raise
             self._reading = False
             return [warning(now_ns, "imaging_failed", f"No more frames can be read. {error}")]
         return []
@@ -170,6 +177,8 @@ class Imaging(Part):
             assert self._pipeline is not None
             items = self._pipeline.add(sample, plane, when.time_s, frame.values, now_ns)
         except RigloopError as error:
+            if self._strict:
+                raise
             self._analysing = False
             sentence = f"Live analysis is off, and only the frame table is kept. {error}"
             return [warning(now_ns, "imaging_failed", sentence)]

@@ -32,8 +32,8 @@ class Recording(ABC):
     """How much of it has been read, from 0 to 1."""
 
     def __init__(self) -> None:
-        self.remarks: list[str] = []
-        """What the user should hear. Some come to light only as it is read."""
+        self.remarks: dict[str, str] = {}
+        """What the user should hear, by label. Some come to light only as it is read."""
 
     @abstractmethod
     def frames(self) -> Generator[Frame]:
@@ -43,7 +43,7 @@ class Recording(ABC):
         self, own_hz: float | None, given_hz: float | None, where: Path, why: str = ""
     ) -> float:
         if own_hz and given_hz and abs(given_hz / own_hz - 1) > 0.01:
-            self.remarks.append(
+            self.remarks["recording_rate"] = (
                 f"{where} says that it has {own_hz:.5g} samples a second of each plane, "
                 f"but {given_hz:g} was given and is used."
             )
@@ -169,10 +169,11 @@ class _ScanImage(Recording):
                     frame.stamp_s = (frame.number - skipped - 1) / scan.slots / scan.rate_hz
                 self.done = reader.bytes_read / total
                 yield frame
-        self.remarks += [
-            f"{file} is truncated: its last page is cut off. The whole frames before it were used."
-            for file in reader.cut_off
-        ]
+        if reader.cut_off:
+            self.remarks["recording_truncated"] = (
+                f"{', '.join(map(str, reader.cut_off))} is truncated: its last page is cut off. "
+                "The whole frames before it were used."
+            )
 
     def _reader(self) -> ScanImageTiff:
         first, *then = self._files

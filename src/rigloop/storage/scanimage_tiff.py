@@ -24,6 +24,12 @@ def next_part(path: Path) -> Path | None:
     return path.with_name(f"{stem}{int(part) + 1:0{len(part)}d}{ending}")
 
 
+def acquisition_of(name: str) -> str:
+    """What the files of one series share: `stem_00001`."""
+    match = _PART.fullmatch(name)
+    return match[1][:-1] if match else re.sub(r"(_chn\d)?\.tiff?$", "", name, flags=re.IGNORECASE)
+
+
 def part_number(path: Path) -> int:
     match = _PART.fullmatch(path.name)
     return int(match[2]) if match else 1

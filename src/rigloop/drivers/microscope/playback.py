@@ -37,8 +37,8 @@ class Playback(Microscope):
         return frame
 
     def news(self, now_ns: int) -> Sequence[Item]:
-        items = [warning(now_ns, "recording", remark) for remark in self.recording.remarks]
-        self.recording.remarks.clear()
+        remarks, self.recording.remarks = self.recording.remarks, {}
+        items = [warning(now_ns, label, sentence) for label, sentence in remarks.items()]
         if self._warn_at_end and self._ended_ns is not None and now_ns > self._ended_ns:
             self._warn_at_end = False
             sentence = (

@@ -1,0 +1,87 @@
+"""The live imaging pipeline over a file, as fast as the file can be read."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+
+import h5py
+from threadpoolctl import threadpool_limits
+
+from rigloop.configs.imaging import ImagingSettings
+from rigloop.core.errors import BadInput
+from rigloop.core.events import Item, Rows
+from rigloop.core.time import NEVER
+from rigloop.drivers.microscope.playback import Playback
+from rigloop.rigs.imaging_centred import add_centred
+from rigloop.rigs.imaging_part import Imaging
+from rigloop.storage.columns import TableWriter
+from rigloop.storage.rois import read_masks
+from rigloop.storage.session import FORMAT_VERSION
+
+SHOW_EVERY = 20
+
+
+def extract(
+    movie: Path,
+    out: Path,
+    settings: ImagingSettings,
+    show: Callable[[float, float], None] = lambda done, total: None,
+) -> list[str]:
+    """Write `out`, whole or not at all, with a session's `/imaging` group. Returns the warnings."""
+    if out.exists():
+        raise BadInput(f"{out} already exists, and is never overwritten. Choose another --out.")
+    playback = Playback(movie, settings, warn_at_end=False)
+    if settings.rois and playback.recording.scan.cells:
+        raise BadInput(f"{movie} holds traces, not frames, so ROIs cannot be used. Leave them out.")
+    part = Imaging(playback, read_masks(settings.rois) if settings.rois else None, strict=True)
+    partial = out.with_name(f".{out.name}.partial")
+    warnings: dict[str, str] = {}
+    # As in a live session, so that the sums are rounded alike.
+    with closing(part), threadpool_limits(1):
+        part.open()
+        try:
+            out.parent.mkdir(parents=True, exist_ok=True)
+            file = h5py.File(partial, "w", locking=False)
+        except OSError:
+            raise BadInput(f"Cannot write in {out.parent}. Choose another --out.") from None
+        try:
+            with file:
+                tables = TableWriter(file)
+                for items in _steps(part, playback, show):
+                    for item in items:
+                        if isinstance(item, Rows):
+                            tables.append(item)
+                        elif item.kind == "warning":  # a later count replaces an earlier one
+                            warnings[item.name] = item.value
+                tables.close()
+                if "imaging/f" in file:
+                    add_centred(file["imaging"])
+                elif settings.live:
+                    raise BadInput(
+                        f"{movie} has no whole sample of all its planes. Check the file."
+                    )
+                file.attrs.update(
+                    format_version=FORMAT_VERSION,
+                    source=str(movie.resolve()),
+                    settings=settings.model_dump_json(),
+                    warnings=json.dumps([*warnings.values()]),
+                )
+            partial.rename(out)
+        finally:
+            partial.unlink(missing_ok=True)
+    return [*warnings.values()]
+
+
+def _steps(
+    part: Imaging, playback: Playback, show: Callable[[float, float], None]
+) -> Iterator[Sequence[Item]]:
+    yield part.start(0)
+    now_ns = count = 0
+    while playback.due_ns is not None and playback.due_ns < NEVER:
+        now_ns = playback.due_ns
+        yield part.advance(now_ns)
+        count += 1
+        if count % SHOW_EVERY == 0:
+            show(playback.recording.done, 1)
+    yield part.finish(now_ns)
