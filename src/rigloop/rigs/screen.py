@@ -20,8 +20,7 @@ DESKTOP_WINDOW = {"screen": 0, "fullscreen": False, "size_px": (960, 540)}
 
 def check_screen(plan: Plan) -> None:
     """Raise `BadInput` for all that can be found wrong without opening the screen."""
-    task = plan.make_task()
-    ports = [name for name, kind in port_types(task).items() if issubclass(kind, Screen)]
+    ports = screen_ports(plan)
     if len(ports) > 1:
         raise BadInput(f"The task has several screens: {', '.join(ports)}. Keep one.")
     display = make_display(plan)
@@ -34,7 +33,7 @@ def check_screen(plan: Plan) -> None:
         return
     if plan.fast and plan.sim.window:
         raise BadInput("A window needs real time. Leave out --fast, or use `rigloop preview`.")
-    for stimulus in task.stimuli():
+    for stimulus in plan.make_task().stimuli():
         if not isinstance(stimulus, Movie):
             check_showable(stimulus, display)
         elif stimulus.file is None and not plan.simulated:
@@ -54,6 +53,10 @@ def screen_parts(plan: Plan) -> list[Part]:
     if display is None:
         return []
     return [Presenter(display, plan.make_task().stimuli(), _photodiode(plan, display))]
+
+
+def screen_ports(plan: Plan) -> list[str]:
+    return [name for name, kind in port_types(plan.make_task()).items() if issubclass(kind, Screen)]
 
 
 def make_display(plan: Plan) -> Display | None:

@@ -33,8 +33,8 @@ class Display(ABC):
     Settings: ClassVar[type[ScreenSettings]] = ScreenSettings
     """The keys of its `[devices.<name>]` table, less `driver`."""
 
-    headless: ClassVar[bool] = False
-    """Whether nothing is drawn, so that flips can be made after their time and none is dropped."""
+    is_virtual: ClassVar[bool] = False
+    """Whether no one watches it, so that flips can be made after their time and none is dropped."""
 
     def __init__(self, name: str, settings: ScreenSettings) -> None:
         self.name = name

@@ -80,7 +80,7 @@ class Presenter(Part):
         if now_ns < self.deadline_ns:
             return ()
         items: list[Item] = []
-        if self._display.headless:
+        if self._display.is_virtual:
             while round(self._next_ns) <= now_ns:
                 self._flip(items)
         else:
@@ -94,7 +94,7 @@ class Presenter(Part):
 
     def finish(self, end_ns: int) -> Sequence[Item]:
         items: list[Item] = []
-        while self._display.headless and round(self._next_ns) < end_ns:
+        while self._display.is_virtual and round(self._next_ns) < end_ns:
             self._flip(items)
         if not isinstance(self._shown.stimulus, BLANKS):
             self._waiting = deque([Change(self._background, self._next_ns)])
@@ -139,7 +139,7 @@ class Presenter(Part):
         return floor((change.due_ns - self._next_ns) / self._display.period_ns + 0.500001)
 
     def _set_deadline(self) -> None:
-        if not self._display.headless:
+        if not self._display.is_virtual:
             self.deadline_ns = round(self._next_ns) - self._display.draw_ahead_ns
             return
         self.deadline_ns = self._record.deadline_ns

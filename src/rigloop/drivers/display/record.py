@@ -45,7 +45,7 @@ class FlipRecord:
             ),
             "size_px": list(display.size_px),
             "refresh_hz": SECOND / display.period_ns,
-            "drawn": not display.headless,
+            "drawn": not display.is_virtual,
         }
         if clips:
             attrs["movie_rates_hz"] = [clip.rate_hz for clip in clips]

@@ -8,7 +8,7 @@ from rigloop.drivers.display.interface import Display, Picture
 
 
 class DisplayTwin(Display):
-    headless = True
+    is_virtual = True
 
     def open(self, background: Stimulus, clips: Sequence[Clip]) -> None:
         pass
