@@ -95,6 +95,8 @@ class Rehearsal(Schema):
     spread: Annotated[float, Field(ge=0, le=1)] = 0.0
     """How much mice differ: the standard deviation of the logarithm of each one's own factors."""
     varied: tuple[str, ...] = ()
+    traits: tuple[Name, ...] = ()
+    """Columns of the subjects to fill with random scores, which have no effect."""
 
 
 class Study(Schema):

@@ -9,6 +9,7 @@ import msgspec
 
 from rigloop.core.errors import BadInput, suggest
 from rigloop.lab.records import Records
+from rigloop.storage.folders import check_subject
 
 SEXES = {
     **dict.fromkeys(["m", "male", "♂"], "M"),
@@ -90,8 +91,7 @@ def nearest_id(subject_id: str, known: Iterable[str]) -> str:
 
 def register(records: Records, given: Subject) -> Subject | None:
     """Adds an animal, or fills in the details given for a known one. Returns what it was before."""
-    if not given.id or given.id != given.id.strip() or not given.id.isprintable():
-        raise BadInput(f"{given.id!r} cannot be an ID. Use visible characters on one line.")
+    check_subject(given.id)
     before = find_subject(records, given.id)
     if before and before.id != given.id:
         raise BadInput(

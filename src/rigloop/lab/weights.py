@@ -9,6 +9,7 @@ from rigloop.lab.records import Records
 from rigloop.lab.subjects import Subject, key
 
 LARGEST_DAILY_CHANGE = 0.2
+_OR = "or give a --reason to run all the same."
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,8 @@ def record_weight(
     """A jump that looks like a slip is refused, unless a reason says that it is real."""
     if weight_on(records, subject, day) != weight_g:
         store_weight(records, subject, day, weight_g, reason)
-        if not reason:
-            check_no_jump(records, subject, day, weight_g)
+        for side in "" if reason else "<>":
+            check_no_jump(records, subject, day, side)
 
 
 def store_weight(
@@ -65,31 +66,35 @@ def store_weight(
     )
 
 
-def check_no_jump(records: Records, subject: Subject, day: date, weight_g: float) -> None:
-    """Compares with the nearest weighing on each side, allowing 20 % for each day between."""
-    for side, order in (("<", "DESC"), (">", "ASC")):
-        row = records.execute(
-            f"SELECT date, weight_g FROM weights WHERE subject = ? AND date {side} ?"
-            f" ORDER BY date {order}, number DESC LIMIT 1",
-            [key(subject.id), day.isoformat()],
-        ).fetchone()
-        if row is None:
-            continue
-        other = (date.fromisoformat(row[0]), row[1])
-        (first, first_g), (last, last_g) = sorted([other, (day, weight_g)])
-        change, days = last_g / first_g - 1, (last - first).days
-        if round(abs(change), 9) >= round(LARGEST_DAILY_CHANGE * days, 9):
-            raise BadInput(
-                f"{subject.id} goes from {first_g:g} g on {first} to {last_g:g} g on {last}, a "
-                f"jump of {100 * change:+.0f} %. Correct it, or give a reason if it is right."
-            )
+def check_no_jump(records: Records, subject: Subject, day: date, side: str) -> None:
+    """Compares a stored weight with the one before (`side` is <) or after (>), allowing 20 % for
+    each day between. A reason stored with the later one explains the jump."""
+    rows = records.execute(
+        "SELECT date, weight_g, reason, max(number) FROM weights"
+        f" WHERE subject = ? AND date {side}= ? GROUP BY date"
+        f" ORDER BY date {'DESC' if side == '<' else 'ASC'} LIMIT 2",
+        [key(subject.id), day.isoformat()],
+    ).fetchall()
+    if len(rows) < 2 or max(rows)[2]:
+        return
+    (first, first_g, *_), (last, last_g, *_) = sorted(rows)
+    change, days = last_g / first_g - 1, (date.fromisoformat(last) - date.fromisoformat(first)).days
+    if round(abs(change), 9) >= round(LARGEST_DAILY_CHANGE * days, 9):
+        raise BadInput(
+            f"{subject.id} goes from {first_g:g} g on {first} to {last_g:g} g on {last}, a "
+            f"jump of {100 * change:+.0f} %. Correct it, or give a reason if it is right."
+        )
 
 
 @dataclass(frozen=True)
 class Verdict:
     sentence: str
-    stops: bool
-    """Whether a session needs a reason to start."""
+    fix: str = ""
+    """What must be done before a session can start, if anything."""
+
+    @property
+    def stops(self) -> bool:
+        return bool(self.fix)
 
 
 def judge(subject: Subject, weight_g: float | None, limits: WeightLimits | None) -> Verdict | None:
@@ -97,12 +102,18 @@ def judge(subject: Subject, weight_g: float | None, limits: WeightLimits | None)
     if limits is None:
         return None
     if weight_g is None:
-        return Verdict(f"{subject.id} has not been weighed today.", stops=True)
+        return Verdict(f"{subject.id} has not been weighed today.", f"Weigh it, {_OR}")
     if (percent := subject.percent_of_baseline(weight_g)) is None:
-        return Verdict(f"{subject.id} has no baseline weight to compare with.", stops=True)
+        return Verdict(
+            f"{subject.id} has no baseline weight to compare with.",
+            f"Set it with `rigloop subjects add --baseline-g`, {_OR}",
+        )
     state = f"{subject.id} weighs {weight_g:g} g, {percent:.1f} % of baseline"
     if percent < limits.floor_percent:
-        return Verdict(f"{state}, below the floor of {limits.floor_percent:g} %.", stops=True)
+        return Verdict(
+            f"{state}, below the floor of {limits.floor_percent:g} %.",
+            f"Feed it and let it rest, {_OR}",
+        )
     if percent < limits.target_percent:
-        return Verdict(f"{state}, below the target of {limits.target_percent:g} %.", stops=False)
+        return Verdict(f"{state}, below the target of {limits.target_percent:g} %.")
     return None

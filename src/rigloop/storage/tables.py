@@ -105,7 +105,7 @@ def read_table(
     wanted = _keyed({**(optional or {}), **required}, headed)
     required = {name: wanted[name] for name in required}
     sheets = _named(path, sheets_in(path), sheet)
-    found = [(*header, each) for each in sheets if (header := _header(each, required, wanted))]
+    found = [(*best, each) for each in sheets if (best := _header(each, required, wanted))]
     if not found:
         raise _no_header(path, sheets, required or wanted, headed or {})
     (known, _), header, chosen = max(found, key=lambda each: each[0])

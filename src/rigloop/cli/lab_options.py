@@ -1,0 +1,84 @@
+"""What the commands `subjects`, `study`, `sessions` and `amend` share."""
+
+import argparse
+import math
+from collections.abc import Callable, Mapping, Sequence
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from rigloop.storage.cells import BadCell, parse_dates, parse_numbers
+
+Action = Callable[[argparse.Namespace], int | None]
+
+
+def add_lab(parser: argparse.ArgumentParser, default: Any = Path("sessions")) -> None:
+    parser.add_argument(
+        "--out", type=Path, default=default, metavar="DIR", help="the lab's folder (sessions)"
+    )
+
+
+def action_adder(
+    parser: argparse.ArgumentParser, default: Action
+) -> Callable[[str, Action], argparse.ArgumentParser]:
+    """Gives `add(name, function)`. A function's docstring is its action's help."""
+    add_lab(parser, None)
+    parser.set_defaults(action=default)
+    actions = parser.add_subparsers(metavar="ACTION")
+
+    def add(name: str, function: Action) -> argparse.ArgumentParser:
+        action = actions.add_parser(name, help=function.__doc__, description=function.__doc__)
+        add_lab(action, argparse.SUPPRESS)  # so that it can stand before the action too
+        action.set_defaults(action=function)
+        return action
+
+    return add
+
+
+def lab_folder(args: argparse.Namespace) -> Path:
+    folder: Path = args.out or Path("sessions")
+    return folder
+
+
+def amount(unit: str) -> Callable[[str], float]:
+    """An argument's type: a number as in a table, so `23,4` and `23.4g` will do."""
+
+    def number(text: str) -> float:
+        try:
+            (value,) = parse_numbers([text.strip()], unit)
+        except BadCell as bad:
+            raise argparse.ArgumentTypeError(f"'{text}' {bad.problem}") from None
+        if math.isnan(value):
+            raise argparse.ArgumentTypeError(f"'{text}' is not a number.")
+        return value
+
+    return number
+
+
+def day(text: str) -> date | None:
+    try:
+        return parse_dates([text.strip()])[0]
+    except BadCell as bad:
+        raise argparse.ArgumentTypeError(f"'{text}' {bad.problem}") from None
+
+
+def print_table(rows: Sequence[Mapping[str, object]]) -> None:
+    """Aligned plain text, without the columns that are empty. Rich takes seconds for a long one."""
+    columns = []
+    for name in dict.fromkeys(name for row in rows for name in row):
+        cells = [_shown(row.get(name)) for row in rows]
+        if any(cells):
+            width = max(len(name), *map(len, cells))
+            columns.append([cell.ljust(width) for cell in (_shown(name), *cells)])
+    print("\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True)))
+
+
+def rewards_text(rewards: Mapping[str, int]) -> str:
+    return ", ".join(f"{count} {dispenser}" for dispenser, count in rewards.items())
+
+
+def _shown(value: object) -> str:
+    if value is None:
+        return ""
+    text = f"{value:.4g}" if isinstance(value, float) and value < 1000 else str(value)
+    return text if text.isprintable() else repr(text)[1:-1]

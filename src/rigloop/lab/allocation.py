@@ -1,0 +1,109 @@
+"""Random, balanced allocation of animals to a study's groups, cohorts and boxes."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from itertools import combinations, product
+from string import ascii_uppercase
+
+import msgspec
+
+from rigloop.configs.study import Study
+from rigloop.core.errors import BadInput
+from rigloop.core.seeds import random_stream
+from rigloop.lab.subjects import Subject, key
+from rigloop.storage.tables import heading_key
+
+
+class Place(msgspec.Struct, frozen=True):
+    """An animal's place in a study. It never changes."""
+
+    groups: dict[str, str]
+    letters: dict[str, str]
+    """What stands for each group when its factor is blinded."""
+    cohort: int
+    box: str
+
+    def shown(self, study: Study) -> dict[str, str]:
+        return {
+            factor: self.letters[factor] if factor in study.blind else group
+            for factor, group in self.groups.items()
+        }
+
+
+def allocate(
+    study: Study, newcomers: Sequence[Subject], placed: Sequence[tuple[Subject, Place]] = ()
+) -> dict[str, Place]:
+    """A place for each newcomer, by ID, that keeps the balance with those already `placed`.
+
+    In random order, each takes the combination of groups that its stratum most lacks. Whole
+    blocks come out exact, and what is left over is spread across each factor and across strata.
+    """
+    rng = random_stream(study.seed, f"allocation {len(placed)}")
+    shares = {factor: _lettered(study, factor) for factor in study.groups}
+    options = [dict(zip(shares, each, strict=True)) for each in product(*shares.values())]
+    balance = _Balance(study)
+    for subject, place in placed:
+        balance.add(stratum(study, subject), place.groups, place.letters)
+    in_order = sorted(newcomers, key=lambda subject: key(subject.id))  # the file's order is moot
+    first_cohort = 1 + max((place.cohort for _, place in placed), default=0)
+    # Drawn apart from the groups, so that neither box nor time of day gives a blinded one away.
+    turns = rng.permutation(len(in_order)).tolist()
+    choices = [(each, {f: shares[f][letter] for f, letter in each.items()}) for each in options]
+    places = {}
+    for turn, index in zip(turns, rng.permutation(len(in_order)), strict=True):
+        subject, alike = in_order[index], stratum(study, in_order[index])
+        shuffled = (choices[each] for each in rng.permutation(len(choices)))
+        letters, groups = min(shuffled, key=lambda each: balance.excess(alike, each[1], each[0]))
+        balance.add(alike, groups, letters)
+        cohort, box = divmod(turn, len(study.boxes))
+        places[subject.id] = Place(groups, letters, first_cohort + cohort, study.boxes[box])
+    return places
+
+
+def stratum(study: Study, subject: Subject) -> tuple[str, ...]:
+    details = {heading_key(name): value for name, value in subject.details().items()}
+    for name in study.balance_within:
+        if heading_key(name) not in details:
+            raise BadInput(
+                f"{subject.id} has no {name}, and the study balances its groups within it. "
+                "Fill it in with `rigloop subjects`, or take it out of balance_within."
+            )
+    return tuple(str(details[heading_key(name)]).upper() for name in study.balance_within)
+
+
+def _lettered(study: Study, factor: str) -> dict[str, str]:
+    """A letter for each share, not each group, or the largest group would give itself away."""
+    shares = [group for group, share in study.groups[factor].items() for _ in range(share)]
+    order = random_stream(study.seed, f"letters {factor}").permutation(len(shares))
+    return {ascii_uppercase[n]: shares[each] for n, each in enumerate(order)}
+
+
+class _Balance:
+    def __init__(self, study: Study) -> None:
+        self._shares = study.groups
+        self._counts: Counter[tuple[object, ...]] = Counter()
+
+    def add(
+        self, alike: tuple[str, ...], groups: Mapping[str, str], letters: Mapping[str, str]
+    ) -> None:
+        self._counts[alike, *letters.items()] += 1
+        for within in (alike, None):
+            for size in (1, 2):
+                self._counts.update((within, each) for each in combinations(groups.items(), size))
+
+    def excess(
+        self, alike: tuple[str, ...], groups: Mapping[str, str], letters: Mapping[str, str]
+    ) -> list[float]:
+        """How full these groups are already, in the order that matters."""
+        fullness: list[float] = [self._counts[alike, *letters.items()]]
+        for within in (alike, None):
+            fullness.append(
+                sum(
+                    (self._counts[within, (each,)] + 0.5) / self._shares[each[0]][each[1]]
+                    for each in groups.items()
+                )
+            )
+            fullness.append(
+                sum(self._counts[within, two] for two in combinations(groups.items(), 2))
+            )
+        return fullness

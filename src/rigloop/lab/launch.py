@@ -1,0 +1,61 @@
+"""Starts `rigloop run` in a process of its own, so that one box's trouble is not another's."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from typing import IO
+
+from rigloop.lab.subjects import key
+
+
+class Started:
+    """A session's process. `wait` fills in its folder and its warnings."""
+
+    def __init__(self, subject: str, arguments: Sequence[str], *, detached: bool) -> None:
+        """A `detached` one is not stopped by Ctrl-C or the closing of this terminal."""
+        self.subject = subject
+        self.folder: str | None = None
+        self.warnings: list[str] = []
+        self._error: str | None = None
+        # Files, as a pipe that nobody reads fills up, and one whose reader has gone breaks.
+        self._output, self._messages = tempfile.TemporaryFile(), tempfile.TemporaryFile()  # noqa: SIM115
+        self._process = subprocess.Popen(
+            [sys.executable, "-m", "rigloop", "run", *arguments],
+            stdin=subprocess.DEVNULL,
+            stdout=self._output,
+            stderr=self._messages,
+            env={**os.environ, "PYTHONIOENCODING": "utf-8"},
+            start_new_session=detached,
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0) * detached,
+        )
+
+    def wait(self) -> str | None:
+        """What went wrong, or None if the session completed or was stopped."""
+        status = self._process.wait()
+        if not self._output.closed:
+            self.folder = next(reversed(_lines(self._output)), None)
+            messages = _lines(self._messages)
+            self.warnings = _after("warning: ", messages)
+            if status:
+                causes = _after("error: ", messages) or messages or [f"It ended with {status}."]
+                self._error = causes[-1]
+        return self._error
+
+
+def running_subjects() -> set[str]:
+    """The `key` of each animal that is in a session on this PC."""
+    from rigloop.stream.registry import running_sessions
+
+    return {key(entry.subject) for entry in running_sessions()}
+
+
+def _lines(file: IO[bytes]) -> list[str]:
+    with file:
+        file.seek(0)
+        return file.read().decode(errors="replace").strip().splitlines()
+
+
+def _after(prefix: str, lines: list[str]) -> list[str]:
+    return [line.removeprefix(prefix) for line in lines if line.startswith(prefix)]

@@ -1,0 +1,227 @@
+"""The morning's work, for the terminal and the monitor alike: weigh, treat, start a cohort."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from rigloop.configs.experiment import read_assignments
+from rigloop.core.errors import BadInput, suggest
+from rigloop.lab.agenda import Agenda, agenda
+from rigloop.lab.enrolment import current_studies, enrolment_of, members, open_study, study_names
+from rigloop.lab.index import list_sessions, sessions_of
+from rigloop.lab.launch import Started, running_subjects
+from rigloop.lab.records import Records, open_records
+from rigloop.lab.rewards import rewards_by_day
+from rigloop.lab.stages import layers_for
+from rigloop.lab.subjects import key, registered
+from rigloop.lab.summary import Session
+from rigloop.lab.treatments import Dose, as_done, record_dose
+from rigloop.lab.weights import record_weight
+
+State = Literal["due", "running", "done", "finished"]
+
+
+class Due(msgspec.Struct, frozen=True):
+    """One animal's row in today's table."""
+
+    study: str
+    cohort: int
+    box: str
+    subject: str
+    state: State
+    stage: str | None
+    day: int | None
+    experiment: str | None
+    why: str
+    """Why it has or has not advanced."""
+    groups: dict[str, str]
+    weight_g: float | None
+    weight_percent: float | None
+    treatments: list[Dose]
+    warning: str | None
+    needs_reason: bool
+    rewards_today: dict[str, int]
+
+
+def morning(lab: Path) -> list[Due]:
+    """Every enrolled animal, by study, cohort and box."""
+    running = running_subjects()
+    return [_row(each, sessions, running) for each, sessions in _agendas(lab)]
+
+
+def next_cohort(rows: Sequence[Due]) -> tuple[str, int] | None:
+    """The study and number of the first cohort with an animal still to run today."""
+    return next(((row.study, row.cohort) for row in rows if row.state == "due"), None)
+
+
+def weigh(lab: Path, subject: str, weight_g: float, reason: str | None = None) -> None:
+    with open_records(lab) as records:
+        animal = registered(records, subject)
+    with open_records(lab, write=True) as records:
+        record_weight(records, animal, date.today(), weight_g, reason)
+
+
+def give(
+    lab: Path,
+    subject: str,
+    treatment: str | None = None,
+    *,
+    given: bool = True,
+    volume_ml: float | None = None,
+) -> list[Dose]:
+    """Records one of today's treatments, or all that are still open, as given now or as skipped."""
+    with open_records(lab) as records:
+        animal = registered(records, subject)
+    sessions, is_running = sessions_of(lab, animal.id).sessions, key(subject) in running_subjects()
+    with open_records(lab, write=True) as records:
+        if (enrolled := enrolment_of(records, lab, animal)) is None:
+            raise BadInput(f"{animal.id} is in no study. Add it with `rigloop study enrol`.")
+        due = agenda(records, enrolled, sessions, date.today())
+        if due.done or is_running:
+            raise BadInput(f"Today's session of {animal.id} has begun. Use `rigloop amend` on it.")
+        return [
+            _record(records, due, dose, given, volume_ml)
+            for dose in _chosen(due, treatment, volume_ml)
+        ]
+
+
+def start_cohort(
+    lab: Path,
+    study: str,
+    cohort: int,
+    *,
+    sim: bool = False,
+    reasons: Mapping[str, str] | None = None,
+    only: Iterable[str] | None = None,
+    assignments: Sequence[str] = (),
+    fast: bool = False,
+    detached: bool = True,
+) -> list[Started]:
+    """Starts each animal of the cohort that is due, or none if any of them may not start.
+
+    `only` picks animals from it, and `assignments` are as for `--set`.
+    Sessions that are `detached` outlive the caller.
+    """
+    reasons, running = reasons or {}, running_subjects()
+    picked = None if only is None else set(map(key, only))
+    everyone = [due for due, _ in _agendas(lab)]
+    ready = [
+        due
+        for due in everyone
+        if (due.enrolled.file.study.name, due.enrolled.place.cohort) == (study, cohort)
+        and _state(due, running) == "due"
+        and (picked is None or key(due.enrolled.subject.id) in picked)
+    ]
+    if not ready:
+        raise BadInput(f"Nothing is due for them in cohort {cohort}. See `rigloop study`.")
+    busy = {
+        _rig(due): due.enrolled.subject.id for due in everyone if _state(due, running) == "running"
+    }
+    commands = {}
+    for due in ready:
+        name = due.enrolled.subject.id
+        if _rig(due) in busy:
+            raise BadInput(f"{busy[_rig(due)]} is still in {due.enrolled.place.box}. Wait for it.")
+        commands[name] = _arguments(lab, due, reasons.get(name), sim, fast, assignments)
+    return [Started(name, words, detached=detached) for name, words in commands.items()]
+
+
+def _agendas(lab: Path) -> list[tuple[Agenda, list[Session]]]:
+    with open_records(lab) as records:
+        current = current_studies(records)
+    if not current:
+        return []
+    sessions = list_sessions(lab).by_subject()
+    with open_records(lab) as records:
+        return [
+            (agenda(records, each, own, date.today()), own)
+            for name in study_names(records)
+            if name in current.values()
+            for each in members(records, open_study(records, lab, name))
+            if current[key(each.subject.id)] == name
+            for own in [sessions.get(key(each.subject.id), [])]
+        ]
+
+
+def _state(due: Agenda, running: set[str]) -> State:
+    if key(due.enrolled.subject.id) in running:
+        return "running"
+    return "done" if due.done else "due" if due.stage else "finished"
+
+
+def _row(due: Agenda, sessions: Sequence[Session], running: set[str]) -> Due:
+    subject, study, place = due.enrolled.subject, due.enrolled.file.study, due.enrolled.place
+    state, verdict = _state(due, running), due.verdict
+    return Due(
+        study.name,
+        place.cohort,
+        place.box,
+        subject.id,
+        state,
+        due.stage.name if due.stage else None,
+        due.day if due.stage else None,
+        due.stage.experiment if due.stage else None,
+        due.standing.why,
+        place.shown(study),
+        due.weight_g,
+        subject.percent_of_baseline(due.weight_g),
+        due.doses,
+        verdict.sentence if verdict else None,
+        bool(verdict and verdict.stops and state == "due"),
+        rewards_by_day(sessions, virtual=subject.virtual).get(due.date, {}),
+    )
+
+
+def _chosen(due: Agenda, treatment: str | None, volume_ml: float | None) -> list[Dose]:
+    subject, doses = due.enrolled.subject.id, {dose.name: dose for dose in due.doses}
+    if treatment is not None:
+        if treatment not in doses:
+            raise BadInput(f"'{treatment}' is not due for {subject}. {suggest(treatment, doses)}")
+        return [doses[treatment]]
+    waiting = [dose for dose in due.doses if dose.given is None]
+    if volume_ml is not None and len(waiting) != 1:
+        raise BadInput(f"Say with --treatment which one the volume is for: {', '.join(doses)}.")
+    return waiting
+
+
+def _record(
+    records: Records, due: Agenda, dose: Dose, given: bool, volume_ml: float | None
+) -> Dose:
+    subject = due.enrolled.subject
+    if given and dose.by_weight and not (dose.due_ml or volume_ml):
+        raise BadInput(f"The volume of '{dose.name}' depends on the weight. Weigh {subject.id}.")
+    return record_dose(records, subject, due.date, as_done(dose, given, volume_ml, due.weight_g))
+
+
+def _rig(due: Agenda) -> Path:
+    return due.enrolled.file.rig(due.enrolled.place.box)
+
+
+def _arguments(
+    lab: Path, due: Agenda, reason: str | None, sim: bool, fast: bool, assignments: Sequence[str]
+) -> list[str]:
+    """For `rigloop run`, after the checks that it will make itself."""
+    from rigloop.rigs.planning import make_plan
+
+    assert due.stage is not None
+    file, subject, reason = due.enrolled.file, due.enrolled.subject.id, (reason or "").strip()
+    due.check_weight(sim, reason)
+    rig = str(_rig(due).resolve()) if _rig(due).is_file() else None
+    if not (sim or rig):
+        box = due.enrolled.place.box
+        raise BadInput(f"{box} has no rig file. Write {_rig(due).resolve()}, or try it with --sim.")
+    experiment = file.experiment(due.stage)
+    layers = [*layers_for(file, due.stage, subject), read_assignments(assignments)]
+    make_plan(experiment, subject, rig=rig, simulated=sim, fast=fast, layers=layers)
+    # With `=`, a value that begins with a dash is still a value.
+    options = {"subject": subject, "out": lab, "rig": rig, "reason": reason}
+    return [
+        experiment,
+        *(f"--{name}={value}" for name, value in options.items() if value),
+        *(f"--set={each}" for each in assignments),
+        *["--sim"] * sim,
+        *["--fast"] * fast,
+    ]
