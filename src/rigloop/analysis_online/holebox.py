@@ -72,8 +72,8 @@ class HoleBoxMeasures(Part):
                 results += self._poke_ended(item)
             case "output", "light", on:
                 self._unanswered_light_ns = item.happened_ns if on else None
-            case "delivery", "pellet", "earned" | "manual":
-                self._delivered += 1
+            case "delivery", "pellet", "earned" | "manual" | "unseen" as news:
+                self._delivered += -1 if news == "unseen" else 1
             case "delivery", "pellet", "watched" | "taken" as news:
                 self._taken = (self._taken or 0) + (news == "taken")
             case kind, _, _ if kind != "start":

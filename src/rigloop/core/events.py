@@ -28,7 +28,7 @@ Kind: TypeAlias = Literal[
     "note",
     "end",  # name: complete, stopped or failed; value: the reason
     # From the engine, a device or an analysis.
-    "delivery",  # value: earned, manual, confirmed, taken, or watched (taking can be seen)
+    "delivery",  # value: earned, manual, confirmed, unseen, taken, or watched (taking is sensed)
     "trial_value",  # name: a column of the trial table
     "measure",  # value None when it is missing
     "warning",  # name: a short stable label; value: the sentence

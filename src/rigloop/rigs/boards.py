@@ -1,24 +1,23 @@
 """A plan's boards."""
 
+from rigloop.analysis_online.running import SIGNALS
 from rigloop.configs.wiring import TreadmillWire
 from rigloop.core.errors import BadInput
 from rigloop.drivers.board import Board
 from rigloop.rigs.matching import VIRTUAL
 from rigloop.rigs.plan import Plan
 
-TREADMILL_SIGNALS = ("speed", "position")
-
 
 def make_boards(plan: Plan) -> dict[str, Board]:
     """The real boards, unopened. Each refuses wiring that it cannot do."""
-    drivers = plan.drivers(Board)  # type: ignore[type-abstract]
+    drivers = plan.drivers(Board)
     for port, wire in plan.wires.items():
         if wire.device not in drivers and plan.devices[wire.device]["driver"] != VIRTUAL:
             raise BadInput(
                 f"{plan.rig_path}: ports.{port} is on '{wire.device}', which has no pins."
             )
     return {
-        name: driver(name, settings, {k: w for k, w in plan.wires.items() if w.device == name})
+        name: driver(name, settings, plan.wires_on(name))
         for name, (driver, settings) in drivers.items()
     }
 
@@ -26,6 +25,17 @@ def make_boards(plan: Plan) -> dict[str, Board]:
 def essential_devices(plan: Plan) -> set[str]:
     """Those that the task acts through or on. Any other is only recorded, and can be lost."""
     used = {plan.wires[port].device for port in plan.task_ports if port in plan.wires}
-    if any(source in TREADMILL_SIGNALS for source in plan.signals.values()):
+    if any(source in SIGNALS for source in plan.signals.values()):
         used |= {wire.device for wire in plan.wires_of(TreadmillWire).values()}
     return used
+
+
+def unprotected_shock(plan: Plan, name: str, board: Board) -> str | None:
+    """The refusal, if this open board would leave a shock on when the PC dies."""
+    for port, wire in plan.wires_on(name).items():
+        if wire.kind == "shock" and port in plan.task_ports and not board.protects_outputs:
+            return (
+                f"The shock '{port}' is on '{name}', which neither times its own pulses nor has a "
+                "watchdog. Use rigloop's Arduino firmware, or an NI card with a watchdog."
+            )
+    return None

@@ -18,7 +18,6 @@ from rigloop.rigs.matching import VIRTUAL
 from rigloop.rigs.outline import Diagram
 from rigloop.rigs.tasks import TaskSource, task_class
 
-T = TypeVar("T")
 W = TypeVar("W", bound=Wire)
 
 
@@ -63,6 +62,9 @@ class Plan(Options):
     def wires_of(self, kind: type[W]) -> dict[str, W]:
         return {name: wire for name, wire in self.wires.items() if isinstance(wire, kind)}
 
+    def wires_on(self, device: str) -> dict[str, Wire]:
+        return {name: wire for name, wire in self.wires.items() if wire.device == device}
+
     @cached_property
     def task_ports(self) -> frozenset[str]:
         return frozenset(port_types(self.make_task()))
@@ -78,7 +80,7 @@ class Plan(Options):
             task, limits, self.seed, lambda key, value: typed(type(task), {key: value}, key)[key]
         )
 
-    def drivers(self, interface: type[T]) -> dict[str, tuple[type[T], Any]]:
+    def drivers(self, interface: type) -> dict[str, tuple[Any, Any]]:
         """By name, the class and the settings of each `Board`, `Display` or `Microscope`."""
         return {
             name: (driver, settings)

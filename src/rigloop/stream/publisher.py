@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import zmq
 
@@ -38,7 +38,8 @@ class Publisher:
         self.producer = producer
         self.origin_ns: int | None = None
         """The session's time 0 on `time.perf_counter_ns`, once it has started."""
-        self._socket = make_socket(zmq.PUB)
+        self._context: zmq.Context[Any] = zmq.Context()
+        self._socket = make_socket(zmq.PUB, context=self._context)
         self._socket.sndhwm = QUEUE_MESSAGES
         self.endpoint = listen(self._socket)
         self._number = 0
@@ -132,4 +133,4 @@ class Publisher:
                 self._send_posted()
                 self._put(encode_mark(OVER, self.producer, self._number))
                 self._journal.close(self._rescue, sync=True)
-            self._socket.close(linger=200)
+            self._context.destroy(linger=200)  # Waits for the last messages to go.

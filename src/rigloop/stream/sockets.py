@@ -7,8 +7,10 @@ import zmq
 Socket: TypeAlias = "zmq.Socket[Any]"
 
 
-def make_socket(kind: int, max_message_bytes: int = 1 << 28) -> Socket:
-    socket: Socket = zmq.Context.instance().socket(kind)
+def make_socket(
+    kind: int, max_message_bytes: int = 1 << 28, context: "zmq.Context[Any] | None" = None
+) -> Socket:
+    socket: Socket = (context or zmq.Context.instance()).socket(kind)
     socket.linger = 0
     socket.maxmsgsize = max_message_bytes
     return socket

@@ -1,0 +1,79 @@
+"""Keeps sessions on the terminal until they end."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+
+from rich.console import Console, Group
+from rich.live import Live
+
+from rigloop.monitor.terminal import LOST_S, SessionView
+from rigloop.stream.registry import Entry, running_sessions
+from rigloop.stream.subscriber import Subscriber
+
+REDRAW_S = 0.25
+LINE_S = 5.0
+"""Between progress lines, where there is no terminal to redraw."""
+
+
+def watch(find: Callable[[], Sequence[Entry]], console: Console, line_s: float = LINE_S) -> None:
+    """Show each session that `find` gives, as it appears, until all of them are over."""
+    views: dict[str, SessionView] = {}
+    line_due_s = time.perf_counter() + 0.5
+    with ExitStack() as exits:
+        live = Live(
+            console=console, auto_refresh=False, redirect_stdout=False, redirect_stderr=False
+        )
+        if console.is_terminal:
+            exits.enter_context(live)
+        while True:
+            for entry in find():
+                if entry.id not in views:
+                    views[entry.id] = SessionView(exits.enter_context(Subscriber(entry)))
+            time.sleep(REDRAW_S)
+            is_over = all([_catch_up(view, console) for view in views.values()])  # noqa: C419
+            if console.is_terminal:
+                live.update(Group(*(view.panel() for view in views.values())), refresh=True)
+            elif is_over or time.perf_counter() >= line_due_s:
+                line_due_s = time.perf_counter() + line_s
+                for view in views.values():
+                    console.out(view.line(), highlight=False)
+            if is_over:
+                return
+
+
+def _catch_up(view: SessionView, console: Console) -> bool:
+    """Returns whether the session is over."""
+    subscriber = view.subscriber
+    lines = []
+    until_s = time.perf_counter() + REDRAW_S
+    while time.perf_counter() < until_s and (messages := subscriber.poll(0)):
+        lines += view.hear(messages)
+    has_gone = subscriber.silent_s > LOST_S and subscriber.entry not in running_sessions()
+    if has_gone:
+        lines += view.hear(subscriber.drain())
+    for line in lines:
+        console.out(line, highlight=False)
+    return has_gone or subscriber.is_over
+
+
+@contextmanager
+def watched_from_a_thread() -> Iterator[Callable[[Entry], None]]:
+    """Yields a function that shows a session on standard error. A blocked terminal stalls only it."""
+    entries: list[Entry] = []
+
+    def show() -> None:
+        with suppress(OSError):  # The terminal was closed.
+            watch(lambda: entries, Console(stderr=True))
+
+    thread = threading.Thread(target=show, daemon=True)
+
+    def add(entry: Entry) -> None:
+        entries.append(entry)
+        if len(entries) == 1:
+            thread.start()
+
+    yield add
+    if entries:
+        thread.join(timeout=1)
