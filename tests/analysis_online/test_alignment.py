@@ -7,7 +7,10 @@ from hypothesis import strategies as st
 
 from rigloop.analysis_online.alignment import align
 from rigloop.cli.main import main
+from rigloop.configs.experiment import read_assignments
 from rigloop.core.errors import BadInput
+from rigloop.rigs.fast import run_fast
+from rigloop.rigs.planning import make_plan
 
 seeds = st.integers(0, 2**32)
 
@@ -82,6 +85,25 @@ def test_the_command_prints_the_mapping(tmp_path, capsys):
     result = json.loads(capsys.readouterr().out)
     expected = {"matched": 90, "rate": 1.03, "offset_s": -4.5, "rms_error_s": 0, "unmatched_a": 10}
     assert {key: result[key] for key in expected} == pytest.approx(expected, abs=1e-9)
+
+
+def test_a_devices_clock_is_mapped_on_to_a_sessions(tmp_path, capsys):
+    true = pulses(np.random.default_rng(0), 40).round(3)
+    edges = "".join(f"{t},poke,1\n{t + 0.05:.3f},poke,0\n" for t in true)
+    (tmp_path / "in.csv").write_text(f"time_s,name,value\n{edges}")
+    layer = read_assignments([f"sim.inputs={tmp_path / 'in.csv'}", "duration_s=60"])
+    folder = run_fast(
+        make_plan("holebox", "m1", simulated=True, fast=True, layers=[layer]), tmp_path
+    )
+    np.savetxt(tmp_path / "camera.csv", (true + 100) / 1.002)
+    words = ["align", str(tmp_path / "camera.csv"), str(folder), "--json"]
+    assert main(words) == 2
+    assert "no pulses on 'sync'" in capsys.readouterr().err
+    assert main([*words, "--port", "poke"]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert (result["matched"], result["rate"], result["offset_s"]) == pytest.approx(
+        (40, 1.002, -100)
+    )
 
 
 def test_a_real_wheels_periodic_pulses_are_refused(data, capsys):

@@ -2,10 +2,14 @@
 
 import json
 from argparse import ArgumentParser, Namespace
+from collections import defaultdict
 from pathlib import Path
 
+import numpy as np
+
 from rigloop.analysis_online.alignment import Floats, align
-from rigloop.core.errors import BadInput
+from rigloop.core.errors import BadInput, suggest
+from rigloop.core.time import SECOND
 from rigloop.storage.tables import read_column
 
 HEADINGS = ("time", "times", "timestamp", "pulse_time_s", "sync_time_s", "seconds")
@@ -14,11 +18,12 @@ HEADINGS = ("time", "times", "timestamp", "pulse_time_s", "sync_time_s", "second
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("a", metavar="A.csv", type=Path, help="pulse times, in seconds")
     parser.add_argument("b", metavar="B.csv", type=Path, help="the same pulses on another clock")
+    parser.add_argument("--port", default="sync", help="if A or B is a session: the pulses' port")
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
 
 
 def run(args: Namespace) -> int:
-    a, b = _pulse_times(args.a), _pulse_times(args.b)
+    a, b = _pulse_times(args.a, args.port), _pulse_times(args.b, args.port)
     try:
         found = align(a, b)
     except BadInput as error:
@@ -36,5 +41,16 @@ def run(args: Namespace) -> int:
     return 0
 
 
-def _pulse_times(path: Path) -> Floats:
-    return read_column(path, "time_s", HEADINGS).numbers("time_s")
+def _pulse_times(path: Path, port: str) -> Floats:
+    if not path.is_dir() and path.suffix.lower() != ".h5":
+        return read_column(path, "time_s", HEADINGS).numbers("time_s")
+    from rigloop.storage.session import open_session
+
+    onsets_ns = defaultdict(list)
+    with open_session(path) as session:
+        for event in session.events():
+            if event.kind in ("input", "output") and event.value:
+                onsets_ns[event.name].append(event.happened_ns)
+    if port not in onsets_ns:
+        raise BadInput(f"{path} has no pulses on '{port}'. Set --port. {suggest(port, onsets_ns)}")
+    return np.array(onsets_ns[port]) / SECOND
