@@ -53,7 +53,7 @@ def correlate_nine(
     """
     first, width, rows, columns = box
     under, step = place
-    offset = same(level)
+    offset = same(np.float32(level))
     a = b = c = d = e = f = g = h = i = sums = squares = same(0)
     for y in range(rows):
         for x in range(0, columns, WIDTH):
@@ -81,11 +81,11 @@ def correlate_nine(
 @kernel
 def correlate_widely(
     frame: Singles, level: float, width: int, template: Singles, out: Floats
-) -> tuple[int, int, float]:
+) -> tuple[int, int, float, float]:
     """Fills `out`, whose sides are odd multiples of 3, with the correlation at each shift.
 
     The template has a margin of half of `out` all round. Returns the row and column of the peak,
-    and the highest value that is not on its slopes.
+    and the highest value and the rms of those that are not on its slopes.
     """
     reach_y, reach_x = out.shape[0] // 2, out.shape[1] // 2
     box, step = (0, width, len(frame) // width, width), width + 2 * reach_x
@@ -98,9 +98,10 @@ def correlate_widely(
         for x in range(out.shape[1]):
             if out[y, x] > out[best_y, best_x]:
                 best_y, best_x = y, x
-    rival = 0.0
+    rival = squares = n = 0.0
     for y in range(out.shape[0]):
         for x in range(out.shape[1]):
-            if out[y, x] > rival and (abs(y - best_y) > 2 or abs(x - best_x) > 2):
-                rival = out[y, x]
-    return best_y, best_x, rival
+            if abs(y - best_y) > 2 or abs(x - best_x) > 2:
+                rival = out[y, x] if out[y, x] > rival else rival
+                squares, n = squares + out[y, x] * out[y, x], n + 1
+    return best_y, best_x, rival, (squares / n) ** 0.5

@@ -1,35 +1,46 @@
-"""Sixteen single-precision numbers that a kernel handles as one.
+"""Sixteen numbers that a kernel handles as one.
 
 A cell is a few pixels wide, too few for the compiler to vectorise a loop over them by itself. These
 are plain LLVM vectors, which it maps on to whatever the processor has. They exist only in kernels.
+Lanes are double precision where they come from float64, and otherwise single.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
+from numpy.typing import DTypeLike, NDArray
 
 WIDTH = 16
+CACHE_LINE_BYTES = 64
 
 _intrinsic: Callable[[Any], Callable[..., Any]] = extending.intrinsic
-_VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 _INDEX = ir.IntType(32)
 
 
-class _LanesType(types.Type):
-    pass
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+    """Zeros that start on a cache line. They are written now, so no sample waits for a page."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.full(size + CACHE_LINE_BYTES, 0, np.uint8)
+    return memory[-memory.ctypes.data % CACHE_LINE_BYTES :][:size].view(dtype).reshape(shape)
 
 
-_LANES = _LanesType("Lanes")
+class _Lanes(types.Type):
+    def __init__(self, source: Any) -> None:
+        self.number = types.float64 if source == types.float64 else types.float32
+        super().__init__(f"Lanes({self.number})")
 
 
-@extending.register_model(_LanesType)
+@extending.register_model(_Lanes)
 class _LanesModel(extending.models.PrimitiveModel):
-    def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _VECTOR)
+    def __init__(self, manager: Any, lanes: _Lanes) -> None:
+        number = manager.lookup(lanes.number).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(number, WIDTH))
 
 
 @_intrinsic
@@ -37,21 +48,35 @@ def same(_typing: Any, number: Any) -> Any:
     """`number` in every lane."""
 
     def build(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        first = builder.insert_element(_VECTOR(None), args[0], _INDEX(0))
+        empty = ir.VectorType(args[0].type, WIDTH)(None)
+        first = builder.insert_element(empty, args[0], _INDEX(0))
         return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, WIDTH)(None))
 
-    return _LANES(types.float32), build
+    return _Lanes(number)(_Lanes(number).number), build
 
 
 @_intrinsic
 def load(_typing: Any, array: Any, start: Any) -> Any:
-    """`array[start : start + WIDTH]` of a flat array. The caller keeps within its ends."""
+    """`array.flat[start : start + WIDTH]` of a contiguous array. The caller keeps within it."""
 
     def build(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         data = context.make_array(array)(context, builder, args[0]).data
-        return _as_singles(builder, _read(builder, builder.gep(data, [args[1]])), array.dtype)
+        vector = builder.load(_vector_at(builder, data, args[1]), align=1)
+        return _as_floats(builder, vector, array.dtype)
 
-    return _LANES(array, types.intp), build
+    return _Lanes(array.dtype)(array, types.intp), build
+
+
+@_intrinsic
+def store(_typing: Any, array: Any, start: Any, _lanes: Any) -> Any:
+    """The reverse of `load`, for an array of floats."""
+
+    def build(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        data = context.make_array(array)(context, builder, args[0]).data
+        builder.store(args[2], _vector_at(builder, data, args[1]), align=1)
+        return context.get_dummy_value()
+
+    return types.none(array, types.intp, _Lanes(array.dtype)), build
 
 
 @_intrinsic
@@ -67,7 +92,7 @@ def load_padded(_typing: Any, array: Any, start: Any) -> Any:
         inside = builder.icmp_unsigned("<", first, starts)
         with builder.if_else(inside, likely=True) as (whole, partial):
             with whole:
-                builder.store(_read(builder, builder.gep(flat.data, [first])), values)
+                builder.store(builder.load(_vector_at(builder, flat.data, first), align=1), values)
             with partial:
                 builder.store(empty, values)
                 with cgutils.for_range(builder, first.type(WIDTH)) as lane:
@@ -76,9 +101,9 @@ def load_padded(_typing: Any, array: Any, start: Any) -> Any:
                         value = builder.load(builder.gep(flat.data, [index]))
                         filled = builder.insert_element(builder.load(values), value, lane.index)
                         builder.store(filled, values)
-        return _as_singles(builder, builder.load(values), array.dtype)
+        return _as_floats(builder, builder.load(values), array.dtype)
 
-    return _LANES(array, types.intp), build
+    return _Lanes(array.dtype)(array, types.intp), build
 
 
 @_intrinsic
@@ -92,31 +117,32 @@ def total(_typing: Any, lanes: Any) -> Any:
             vector = builder.fadd(vector, builder.shuffle_vector(vector, vector, partners))
         return builder.extract_element(vector, _INDEX(0))
 
-    return types.float32(_LANES), build
+    return lanes.number(lanes), build
 
 
-def _read(builder: Any, pointer: Any) -> Any:
-    vector = ir.VectorType(pointer.type.pointee, WIDTH)
-    return builder.load(builder.bitcast(pointer, vector.as_pointer()), align=1)
+def _vector_at(builder: Any, data: Any, start: Any) -> Any:
+    vector = ir.VectorType(data.type.pointee, WIDTH)
+    return builder.bitcast(builder.gep(data, [start]), vector.as_pointer())
 
 
-def _as_singles(builder: Any, vector: Any, dtype: Any) -> Any:
-    if dtype == types.float32:
+def _as_floats(builder: Any, vector: Any, dtype: Any) -> Any:
+    if isinstance(dtype, types.Float):
         return vector
     widen = builder.sext if dtype.signed else builder.zext
-    return builder.sitofp(widen(vector, ir.VectorType(_INDEX, WIDTH)), _VECTOR)
+    whole = widen(vector, ir.VectorType(_INDEX, WIDTH))
+    return builder.sitofp(whole, ir.VectorType(ir.FloatType(), WIDTH))
 
 
 def _define(operators: tuple[Any, Any], instruction: str) -> None:
     def typer(_context: Any) -> Any:
-        return lambda a, b: _LANES if a == b == _LANES else None
+        return lambda a, b: a if isinstance(a, _Lanes) and a == b else None
 
     def build(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         return getattr(builder, instruction)(*args, flags=["contract"])
 
     for each in operators:
         extending.type_callable(each)(typer)
-        extending.lower_builtin(each, _LanesType, _LanesType)(build)
+        extending.lower_builtin(each, _Lanes, _Lanes)(build)
 
 
 _define((operator.add, operator.iadd), "fadd")

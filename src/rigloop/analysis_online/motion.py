@@ -15,16 +15,21 @@ from scipy import fft
 from rigloop.analysis_online.arrays import Floats, Singles, numbers, pixels, positive
 from rigloop.analysis_online.correlation import bin_frame, correlate_nine, correlate_widely
 from rigloop.analysis_online.lanes import WIDTH
-from rigloop.analysis_online.template import coarse_template, fine_template
+from rigloop.analysis_online.template import (
+    OwnCorrelations,
+    coarse_template,
+    fine_template,
+    flatness,
+)
 from rigloop.core.errors import BadInput
 
 BINNED_SIDE = 64
 LEAST_SIDE_PX = 8
 USUAL_REACH = 0.1  # of the field: what the rough search covers
-RIVAL = 0.8  # a second rough peak this high, as a share of the first, puts that in doubt
+RIVAL = 0.7  # a second rough peak this high, as a share of the first, puts that in doubt
+CLEAR = 5.5  # how many times the rms of the rest the rough peak must be
 AGREEMENT = 0.4  # the least gain of the fine detail, as a share of the coarse detail's
 CLIMB_STEPS = 6
-REMEMBERED_SHIFTS = 20_000
 
 
 class Peak(NamedTuple):
@@ -32,14 +37,6 @@ class Peak(NamedTuple):
     dx: float
     gain: float  # the frame's contrast over the reference's
     match: float
-
-
-class Ideal(NamedTuple):
-    """What the reference itself gives, over the pixels that a whole-pixel shift leaves in view."""
-
-    nine: list[float]
-    flat: list[float]  # what a frame of ones gives
-    spread: float
 
 
 class MotionCorrector:
@@ -56,20 +53,19 @@ class MotionCorrector:
         limit = math.inf if max_shift_px is None else positive(max_shift_px, "max_shift_px")
         share = 4 if max_shift_px is None else 2.5
         self._limits = [math.ceil(min(limit, side / share)) for side in self.shape]
-        self._reference = pixels(image - image.mean(), self.shape)
-        self._ones = pixels(np.ones(self.shape), self.shape)
-        self._fine = fine_template(image)
-        self._template = _padded(self._fine, 1, 1)
+        image = (image - image.mean()) / image.std()
+        fine = fine_template(image)
+        self._template = _padded(fine, 1, 1)
+        self._own = OwnCorrelations(image, fine, self._limits)
+        self._flatness = [flatness(image, fine, axis) for axis in (0, 1)]
         self._nine = np.zeros((3, 4))[:, :3]  # a view, which is the type that kernels pass
-        self._ideals: dict[tuple[int, int], Ideal] = {}
-        self._flatness = [_flatness(image, self._fine, axis) for axis in (0, 1)]
         self._fft_shape = [
             fft.next_fast_len(side + most, real=True)
             for side, most in zip(self.shape, self._limits, strict=True)
         ]
-        self._spectrum = fft.rfft2(self._fine.astype(np.float32), self._fft_shape).conj()
+        self._spectrum = fft.rfft2(fine.astype(np.float32), self._fft_shape).conj()
 
-        side = round(math.sqrt(height * width) / BINNED_SIDE)
+        side = max(2, round(math.sqrt(height * width) / BINNED_SIDE))
         self._side = side = max(1, min(side, min(self.shape) // (2 * LEAST_SIDE_PX)))
         self._line = np.zeros(width, np.float32)
         self._binned = np.zeros((height // side, width // side), np.float32)
@@ -77,10 +73,11 @@ class MotionCorrector:
         usual = USUAL_REACH * max(self.shape)
         reach = [math.ceil((min(usual, most) / side - 0.5) / 3) * 3 + 1 for most in self._limits]
         self._surface = np.zeros((2 * reach[0] + 1, 2 * reach[1] + 1))
-        bin_frame(self._reference, width, side, self._line, self._binned)
-        coarse = coarse_template(self._binned.astype(np.float64))
+        rows, columns = self._binned.shape
+        binned = image[: rows * side, : columns * side].reshape(rows, side, -1, side).mean((1, 3))
+        coarse = coarse_template(binned)
         self._coarse = _padded(coarse, *reach)
-        self._coarse_peak = float((coarse * self._binned).sum())
+        self._coarse_peak = float((coarse * binned).sum())
 
     def warm_up(self, dtype: DTypeLike = np.int16) -> None:
         """Compiles, or loads from the cache, what `estimate` runs on frames of this type."""
@@ -88,7 +85,6 @@ class MotionCorrector:
         self._rough(bin_frame(flat, self.shape[1], self._side, self._line, self._binned))
         self._correlate(flat, 0.0, 0, 0)
         self._search_everywhere(flat, 0.0)
-        self._ideal(0, 0)
 
     def estimate(self, frame: ArrayLike) -> tuple[float, float]:
         """(dy, dx) in pixels, positive down and to the right. NaN for a blank frame."""
@@ -114,7 +110,7 @@ class MotionCorrector:
 
     def _rough(self, level: float) -> Peak | None:
         surface = self._surface
-        y, x, rival = correlate_widely(
+        y, x, rival, clutter = correlate_widely(
             self._binned_flat, level, self._binned.shape[1], self._coarse, surface
         )
         rows, columns = surface.shape
@@ -123,14 +119,13 @@ class MotionCorrector:
         (_, up, _), (left, top, right), (_, down, _) = surface[
             y - 1 : y + 2, x - 1 : x + 2
         ].tolist()
-        if not (rival < RIVAL * top and self._coarse_peak > 0):
+        if not (rival < RIVAL * top and top > CLEAR * clutter and self._coarse_peak > 0):
             return None
         dy = y - rows // 2 + (down - up) / (2 * (2 * top - up - down))
         dx = x - columns // 2 + (right - left) / (2 * (2 * top - left - right))
         return Peak(dy * self._side, dx * self._side, top / self._coarse_peak, math.nan)
 
     def _search_everywhere(self, flat: NDArray[Any], level: float) -> tuple[int, int]:
-        self.slow = getattr(self, "slow", 0) + 1
         frame = flat.reshape(self.shape) - np.float32(level)
         surface = fft.irfft2(fft.rfft2(frame, self._fft_shape) * self._spectrum, self._fft_shape)
         ys, xs = (np.arange(-most, most + 1) for most in self._limits)
@@ -144,18 +139,17 @@ class MotionCorrector:
             if abs(y) > self._limits[0] or abs(x) > self._limits[1]:
                 return None
             visited.add((y, x))
-            self.passes = getattr(self, "passes", 0) + 1
-            ideal = self._ideal(y, x)
+            own, of_ones, own_spread = self._own.at(y, x)
             nine, mean, spread = self._correlate(flat, level, y, x)
-            nine = [value - mean * one for value, one in zip(nine, ideal.flat, strict=True)]
-            if not (spread > 0 and ideal.nine[4] > 0):
+            nine = [value - mean * one for value, one in zip(nine, of_ones, strict=True)]
+            if not (spread > 0 and own[4] > 0):
                 return None
-            dy, dx = _summit(nine, ideal.nine, self._flatness)
+            dy, dx = _summit(nine, own, self._flatness)
             if abs(dy) <= 1.5 and abs(dx) <= 1.5:
                 onward = y + round(dy), x + round(dx)
                 if onward in visited or (abs(dy) < 0.6 and abs(dx) < 0.6):
-                    gain = nine[4] / ideal.nine[4]
-                    return Peak(y + dy, x + dx, gain, min(1.0, gain * ideal.spread / spread))
+                    gain = nine[4] / own[4]
+                    return Peak(y + dy, x + dx, gain, min(1.0, gain * own_spread / spread))
             else:
                 row, column = divmod(nine.index(max(nine)), 3)
                 onward = y + row - 1, x + column - 1
@@ -164,24 +158,14 @@ class MotionCorrector:
             y, x = onward
         return None
 
-    def _ideal(self, y: int, x: int) -> Ideal:
-        if (y, x) not in self._ideals:
-            if len(self._ideals) >= REMEMBERED_SHIFTS:
-                self._ideals.clear()
-            nine, mean, spread = self._correlate(self._reference, 0.0, y, x, moved=False)
-            flat = self._correlate(self._ones, 0.0, y, x)[0]
-            nine = [value - mean * one for value, one in zip(nine, flat, strict=True)]
-            self._ideals[y, x] = Ideal(nine, flat, spread)
-        return self._ideals[y, x]
-
     def _correlate(
-        self, flat: NDArray[Any], level: float, y: int, x: int, moved: bool = True
+        self, flat: NDArray[Any], level: float, y: int, x: int
     ) -> tuple[list[float], float, float]:
         """The nine correlations around a shift, and the mean and spread of the pixels used."""
         height, width = self.shape
         top, left = max(0, -y) + 1, max(0, -x) + 1
         rows, columns = height - abs(y) - 2, width - abs(x) - 2
-        first = (top + y) * width + left + x if moved else top * width + left
+        first = (top + y) * width + left + x
         place = (top + 1) * (width + 2) + left + 1, width + 2
         box = first, width, rows, columns
         sums, squares = correlate_nine(flat, level, box, self._template, place, self._nine)
@@ -190,18 +174,17 @@ class MotionCorrector:
         return self._nine.ravel().tolist(), mean, math.sqrt(variance) if variance > 0 else 0.0
 
 
-def _summit(nine: list[float], ideal: list[float], flatness: list[float]) -> tuple[float, float]:
+def _summit(nine: list[float], own: list[float], flatness: list[float]) -> tuple[float, float]:
     """The top of the quadratic through 3 × 3 correlations. Infinite where they make no peak."""
     yy, xx = 2 * nine[4] - nine[1] - nine[7], 2 * nine[4] - nine[3] - nine[5]
     yx = (nine[2] + nine[6] - nine[0] - nine[8]) / 4
     determinant = yy * xx - yx * yx
-    ideal_curvature = 4 * ideal[4] - ideal[1] - ideal[7] - ideal[3] - ideal[5]
-    if not (yy > 0 and determinant > 0 and ideal_curvature > 0):
+    own_curvature = 4 * own[4] - own[1] - own[7] - own[3] - own[5]
+    if not (yy > 0 and determinant > 0 and own_curvature > 0):
         return math.inf, math.inf
-    # The edge of the view tilts the peak, and tilts the reference's own in the same way.
-    gain = (yy + xx) / ideal_curvature
-    slope_y = (nine[7] - nine[1] - gain * (ideal[7] - ideal[1])) / 2
-    slope_x = (nine[5] - nine[3] - gain * (ideal[5] - ideal[3])) / 2
+    gain = (yy + xx) / own_curvature
+    slope_y = (nine[7] - nine[1] - gain * (own[7] - own[1])) / 2
+    slope_x = (nine[5] - nine[3] - gain * (own[5] - own[3])) / 2
     dy, dx = (
         (xx * slope_y - yx * slope_x) / determinant,
         (yy * slope_x - yx * slope_y) / determinant,
@@ -212,17 +195,8 @@ def _summit(nine: list[float], ideal: list[float], flatness: list[float]) -> tup
     return dy, dx
 
 
-def _flatness(image: Floats, template: Floats, axis: int) -> float:
-    """b / a, for a correlation that falls from its peak as a x² − b x⁴."""
-    inner = np.moveaxis(template, axis, 0)[2:-2]
-    rows = np.moveaxis(image, axis, 0)
-    along = [float((inner * rows[n : len(inner) + n]).sum()) for n in range(5)]
-    one, two = 2 * along[2] - along[1] - along[3], 2 * along[2] - along[0] - along[4]
-    return min(0.25, max(0.0, (4 * one - two) / (16 * one - two))) if 16 * one > two else 0.0
-
-
 def _checked(reference: ArrayLike) -> Floats:
-    image = numbers(reference, "The reference").astype(np.float64)
+    image = numbers(reference, "The reference").astype(np.float64, order="C")
     if image.ndim != 2 or min(image.shape) < LEAST_SIDE_PX:
         raise BadInput(
             f"The reference has shape {image.shape}. Give one image, y × x, "

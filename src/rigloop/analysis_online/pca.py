@@ -12,21 +12,25 @@ from numpy.typing import ArrayLike
 
 from rigloop.analysis_online.arrays import Floats, check_window_fits, count, one_per_cell
 from rigloop.analysis_online.compiled import kernel
+from rigloop.analysis_online.lanes import WIDTH, aligned_zeros
 from rigloop.analysis_online.scatter import LARGEST
-from rigloop.analysis_online.subspace import LeadingSubspace
+from rigloop.analysis_online.subspace import LeadingSubspace, mix_rows, overlaps
 from rigloop.core.errors import BadInput
 
 MAX_COMPONENTS = 200
 MAX_TURN_RAD = 0.1  # of a pair of components, in one sample
 STANDARD_ERRORS = 3.0  # by which two eigenvalues must differ to be told apart,
 ALWAYS_APART = 0.3  # unless their difference is this share of their sum
+NEVER_APART = 0.01
+WORTH_SORTING = 0.05
 
 
 class RollingPCA:
     """PCA of the last `window` samples, centred and not scaled, updated on every sample.
 
-    Components fall into order of variance while the window first fills, and then keep their places.
-    A missing value counts as its feature's mean. Components past `n_features` are zero.
+    While the window first fills, components turn smoothly into order of variance. Then they keep
+    their places. A missing value counts as its feature's mean.
+    Components past `n_features` are zero.
     """
 
     def __init__(self, n_features: int, n_components: int, window: int) -> None:
@@ -39,9 +43,12 @@ class RollingPCA:
         self.frozen = False
         self._rank = rank = min(self.n_components, self.n_features)
         self._subspace = LeadingSubspace(self.n_features, rank, self.window)
-        self._components = np.zeros((self.n_components, self.n_features))
-        self._components[:rank] = self._subspace.vectors[:rank, : self.n_features]
-        self._overlap = np.zeros((rank, rank))
+        self._components = aligned_zeros(
+            (self.n_components, self._subspace.scatter.width), np.float64
+        )
+        self._components[:rank] = self._subspace.vectors[:rank]
+        self._overlap, self._mix = np.zeros((2, rank, rank))
+        self._tile = aligned_zeros((rank, WIDTH), np.float64)
         self._scatters = np.zeros(self.n_components)
         self._scores = np.zeros(self.n_components)
         self._roughness = np.zeros(self.n_components)  # mean square step of each score
@@ -49,7 +56,7 @@ class RollingPCA:
     @property
     def components_(self) -> Floats:
         """Orthonormal rows, n_components × n_features."""
-        return self._components.copy()
+        return self._components[:, : self.n_features].copy()
 
     @property
     def mean_(self) -> Floats:
@@ -65,6 +72,7 @@ class RollingPCA:
         """Compiles, or loads from the cache, all that `update` will run. Changes no result."""
         n_features = 2 if self._subspace.scatter.keeps_matrix else 3
         RollingPCA(n_features, 1, window=2).update(np.ones(n_features))
+        self._subspace.scatter.warm_up()
 
     def freeze(self) -> None:
         """Fixes the mean and components. Later samples are scored, but not learnt from."""
@@ -90,28 +98,42 @@ class RollingPCA:
     def _learn(self, sample: Floats) -> None:
         subspace = self._subspace
         subspace.update(sample)
-        _overlaps(self._components, subspace.vectors, self._overlap)
-        left, _, right = np.linalg.svd(self._overlap)
-        mix = left @ right
-        n = subspace.scatter.n_samples
+        mix, n = self._mix, subspace.scatter.n_samples
+        overlaps(self._components, subspace.vectors, self._overlap)
+        _carry_over(self._overlap, mix, self._scatters)
         _turn_pairs(mix, subspace.values, self._roughness, n, n < self.window)
-        _compose(
-            mix, self._overlap, subspace.vectors, subspace.values, self._components, self._scatters
-        )
+        _keep_signs(mix, self._overlap, subspace.values, self._scatters)
+        mix_rows(mix, subspace.vectors, self._components, self._tile)
 
 
 @kernel
-def _overlaps(components: Floats, vectors: Floats, out: Floats) -> None:
-    for j in range(len(out)):
-        for k in range(len(out)):
-            total = 0.0
-            for i in range(components.shape[1]):
-                total += components[j, i] * vectors[k, i]
-            out[j, k] = total
+def _carry_over(overlap: Floats, mix: Floats, left: Floats) -> None:
+    """Makes the components' shadows in the new subspace orthonormal, the longest first."""
+    rank = len(mix)
+    for j in range(rank):
+        left[j] = 0.0  # the squared length of each shadow not yet placed
+        for k in range(rank):  # the small term gives a shadow of no length some direction
+            mix[j, k] = overlap[j, k] + 1e-6 * ((j == k) + 0.1 / (1.5 + j + 2 * k))
+            left[j] += mix[j, k] * mix[j, k]
+    for _ in range(rank):
+        longest = 0
+        for j in range(rank):
+            longest = j if left[j] > left[longest] else longest
+        scale, left[longest] = left[longest] ** -0.5, -1.0
+        for k in range(rank):
+            mix[longest, k] *= scale
+        for j in range(rank):
+            if left[j] >= 0:
+                along = left[j] = 0.0
+                for k in range(rank):
+                    along += mix[j, k] * mix[longest, k]
+                for k in range(rank):
+                    mix[j, k] -= along * mix[longest, k]
+                    left[j] += mix[j, k] * mix[j, k]
 
 
 @kernel
-def _turn_pairs(mix: Floats, values: Floats, roughness: Floats, n: int, sort: bool) -> None:
+def _turn_pairs(mix: Floats, values: Floats, roughness: Floats, n: int, filling: bool) -> None:
     """Turns each pair of components (rows of `mix`) towards being uncorrelated."""
     for p in range(len(mix)):
         for q in range(p + 1, len(mix)):
@@ -127,10 +149,10 @@ def _turn_pairs(mix: Floats, values: Floats, roughness: Floats, n: int, sort: bo
             memory = memory * memory if memory > 0 else 0.0
             noise = STANDARD_ERRORS**2 * (1 + memory) / ((1 - memory) * n + 1e-9)
             gap = ((a - c) * (a - c) + 4 * b * b) / ((a + c) * (a + c))
-            if gap < noise and gap < ALWAYS_APART**2:
+            if gap < NEVER_APART**2 or (gap < noise and gap < ALWAYS_APART**2 and not filling):
                 continue
             angle = math.atan2(2 * b, a - c) / 2
-            if abs(angle) > math.pi / 4 and not sort:
+            if abs(angle) > math.pi / 4 and not (filling and gap > WORTH_SORTING**2):
                 angle -= math.copysign(math.pi / 2, angle)
             if abs(angle) > MAX_TURN_RAD:
                 angle = math.copysign(MAX_TURN_RAD, angle)
@@ -141,21 +163,15 @@ def _turn_pairs(mix: Floats, values: Floats, roughness: Floats, n: int, sort: bo
 
 
 @kernel
-def _compose(
-    mix: Floats, overlap: Floats, vectors: Floats, values: Floats, out: Floats, scatters: Floats
-) -> None:
+def _keep_signs(mix: Floats, overlap: Floats, values: Floats, scatters: Floats) -> None:
+    """Also fills in each component's share of the scatter."""
     for j in range(len(mix)):
-        agreement = scatter = 0.0
+        agreement = scatters[j] = 0.0
         for k in range(len(mix)):
             agreement += mix[j, k] * overlap[j, k]
-            scatter += mix[j, k] * mix[j, k] * values[k]
-        scatters[j] = scatter
-        for i in range(out.shape[1]):
-            out[j, i] = 0.0
-        for k in range(len(mix)):
-            weight = mix[j, k] if agreement >= 0 else -mix[j, k]
-            for i in range(out.shape[1]):
-                out[j, i] += weight * vectors[k, i]
+            scatters[j] += mix[j, k] * mix[j, k] * values[k]
+        for k in range(len(mix) if agreement < 0 else 0):
+            mix[j, k] = -mix[j, k]
 
 
 @kernel

@@ -2,12 +2,11 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import fft
 
 from rigloop.analysis_online.arrays import Floats, Singles, numbers
 from rigloop.analysis_online.motion import MotionCorrector
 from rigloop.core.errors import BadInput
-
-ROUNDS = 3
 
 
 def build_reference(frames: ArrayLike) -> Singles:
@@ -18,15 +17,33 @@ def build_reference(frames: ArrayLike) -> Singles:
     images = [image for frame in stack if np.ptp(image := _singles(frame)) > 0]
     if not images:
         raise BadInput("The frames for the reference are all blank. Check the shutter and the PMT.")
-    # Each half is aligned to the other. In a mean that holds it, a dim frame would find its own
-    # noise, and stay where it is.
+    # The mean of frames that are far apart has several peaks, so it grows from one typical frame.
+    blur = _mean(images, np.zeros((len(images), 2)))
+    blur -= blur.mean()
+    images.sort(key=lambda image: -float((image * blur).sum(dtype=np.float64) / image.std()))
     shifts = np.zeros((len(images), 2))
-    halves = [slice(0, None, 2), slice(1, None, 2)]
-    for step in range(2 * ROUNDS if len(images) > 1 else 0):
-        fixed, moving = halves[step % 2], halves[1 - step % 2]
-        corrector = MotionCorrector(_mean(images[fixed], np.rint(shifts[fixed])))
-        shifts[moving] = [corrector.estimate(image) for image in images[moving]]
-    return _mean(images, shifts - np.median(shifts, axis=0))
+    sizes = [4**n for n in range(10) if 4**n < len(images)]
+    for size in sizes:
+        _align(images, shifts, slice(size), slice(size, 4 * size))
+    # Each half is aligned to the other. In a mean that holds it, a dim frame finds its own noise.
+    for half in (0, 1) if sizes else ():
+        _align(images, shifts, slice(half, None, 2), slice(1 - half, None, 2))
+    shifts -= np.median(shifts, axis=0)
+    return _mean(list(map(_nudged, images, np.rint(shifts) - shifts)), shifts)
+
+
+def _nudged(image: Singles, shift: Floats) -> Singles:
+    """Moved by under a pixel, through its phase, which unlike interpolation does not blur it."""
+    spectrum = fft.rfft2(image)
+    spectrum *= np.exp(-2j * np.pi * shift[0] * fft.fftfreq(image.shape[0]))[:, None]
+    spectrum *= np.exp(-2j * np.pi * shift[1] * fft.rfftfreq(image.shape[1]))
+    return np.asarray(fft.irfft2(spectrum, image.shape))
+
+
+def _align(images: list[Singles], shifts: Floats, fixed: slice, moving: slice) -> None:
+    shifts -= np.median(shifts[fixed], axis=0)
+    corrector = MotionCorrector(_mean(images[fixed], shifts[fixed]))
+    shifts[moving] = [corrector.estimate(image) for image in images[moving]]
 
 
 def _singles(frame: Floats) -> Singles:
@@ -34,18 +51,14 @@ def _singles(frame: Floats) -> Singles:
 
 
 def _mean(images: list[Singles], shifts: Floats) -> Singles:
+    """Of the images moved back by whole pixels."""
     total, weight = np.zeros((2, *images[0].shape), np.float32)
-    for image, shift in zip(images, shifts, strict=True):
-        whole = np.floor(shift).astype(np.int64)
-        down, right = (shift - whole).tolist()
-        for y, share_y in ((whole[0], 1 - down), (whole[0] + 1, down)):
-            for x, share_x in ((whole[1], 1 - right), (whole[1] + 1, right)):
-                if share := share_y * share_x:
-                    there, here = _overlap(image.shape, y, x), _overlap(image.shape, -y, -x)
-                    total[here] += share * image[there]
-                    weight[here] += share
+    for image, (y, x) in zip(images, np.rint(shifts).astype(np.int64), strict=True):
+        here = overlap(image.shape, -y, -x)
+        total[here] += image[overlap(image.shape, y, x)]
+        weight[here] += 1
     return np.divide(total, weight, out=np.full_like(total, images[0].mean()), where=weight > 0)
 
 
-def _overlap(shape: tuple[int, ...], y: int, x: int) -> tuple[slice, slice]:
+def overlap(shape: tuple[int, ...], y: int, x: int) -> tuple[slice, slice]:
     return slice(max(y, 0), shape[0] + min(y, 0)), slice(max(x, 0), shape[1] + min(x, 0))

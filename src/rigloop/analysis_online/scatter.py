@@ -1,71 +1,84 @@
 """The scatter matrix (covariance × samples) of a sliding window, as products with a vector."""
 
+import math
+
 import numpy as np
 
 from rigloop.analysis_online.arrays import Flags, Floats, Singles
 from rigloop.analysis_online.compiled import kernel
+from rigloop.analysis_online.lanes import WIDTH, aligned_zeros, load, same, store, total
 
-BLOCK = 64  # rows are padded to a multiple of this, so that vector loops have no remainder
 LARGEST = 1e15  # beyond it a square overflows single precision; such a value counts as missing
 MAX_MATRIX_CELLS = 4096
+LEAST_VALUES = 500_000  # of the window that one instalment of a product goes through
 
 
 class WindowScatter:
     """Keeps the window, its mean and its scatter, in single precision about each cell's level.
 
-    With few cells the matrix itself is kept. With many, a pass over the window is cheaper.
+    With few cells the matrix itself is kept. With many, a pass over the window is cheaper, and it
+    can be spread over several samples.
     """
 
     def __init__(self, n_cells: int, window: int) -> None:
-        self.width = -(-n_cells // BLOCK) * BLOCK
+        # An odd number of vectors, so that rows do not compete for the same places in the cache.
+        self.width = width = (-(-n_cells // WIDTH) | 1) * WIDTH
+        self.keeps_matrix = n_cells <= min(window, MAX_MATRIX_CELLS)
         self.n_samples = 0
-        self.change = np.zeros((2, self.width))  # the last sample added u uᵀ and took away v vᵀ
         self.trace = 0.0
-        self._rows = np.full((window, self.width), 0, np.float32)
+        self.change = aligned_zeros((2, width), np.float64)  # u, v: the matrix gained uuᵀ − vvᵀ
+        self._rows = aligned_zeros((window, width), np.float32)
         self._next = 0
         self._level = np.zeros(n_cells)
         self._known = np.zeros(n_cells, np.bool_)
-        self._mean = np.zeros(self.width)  # about the level
-        self._work = np.zeros((4, self.width), np.float32)  # u, v, a vector, its product
-        self.keeps_matrix = n_cells <= min(window, MAX_MATRIX_CELLS)
-        size = self.width * (self.width + BLOCK) // 2 if self.keeps_matrix else 0
-        self._triangle = np.full(size, 0, np.float32)
+        self._mean = np.zeros(width)  # about the level
+        self._u, self._v, self._centre, self._vector, self.product = aligned_zeros(
+            (5, width), np.float32
+        )
+        size = width * (width + WIDTH) // 2 if self.keeps_matrix else 0
+        self._triangle = aligned_zeros((size,), np.float32)
+        self._row = self._rows_left = 0  # of the product under way
 
     @property
     def mean(self) -> Floats:
         return self._level + self._mean[: len(self._level)]
 
+    def warm_up(self) -> None:
+        """Compiles what only a product that outlasts a sample needs."""
+        if not self.keeps_matrix:
+            _follow_change(*np.zeros((4, WIDTH), np.float32))
+
     def push(self, sample: Floats) -> None:
         """Adds a sample, in which a missing value stands at its cell's mean.
 
-        `multiply` must be called before the next one: it is what brings the matrix up to date.
+        `advance` must be called before the next one: it is what brings the matrix up to date.
         """
         full = self.n_samples == len(self._rows)
-        self.trace += _exchange(
-            sample,
-            self._level,
-            self._known,
-            self._mean,
-            self._rows[self._next],
-            self.n_samples,
-            full,
-            self.change,
-        )
-        self._work[:2] = self.change
+        row, cells = self._rows[self._next], (self._level, self._known, self._mean)
+        self.trace += _exchange(sample, *cells, row, self.n_samples, full, self.change)
+        self._u[:], self._v[:] = self.change
         self._next = (self._next + 1) % len(self._rows)
         self.n_samples += not full
+        if self._rows_left:
+            _follow_change(self._u, self._v, self._vector, self.product)
 
-    def multiply(self, vector: Floats) -> Singles:
-        """The scatter matrix times `vector`, valid until the next call."""
-        work = self._work
-        work[2] = vector
+    def begin(self, vector: Floats) -> None:
+        """Starts on `product`, the scatter matrix times `vector`."""
+        self._vector[:], self.product[:] = vector, 0
         if not self.keeps_matrix:
-            work[0] = self._mean
-            _through_window(self._rows[: self.n_samples], work[0], work[2], work[3])
-        else:
-            _through_triangle(self._triangle, work[0], work[1], work[2], work[3])
-        product: Singles = work[3]
-        return product
+            self._centre[:] = self._mean
+            # Oldest first, ahead of the samples that will overwrite them.
+            self._row, self._rows_left = self._next - self.n_samples, self.n_samples
+
+    def advance(self, share: float = 1) -> bool:
+        """Does at least this share of the product, and says whether it is finished."""
+        if self.keeps_matrix:
+            _through_triangle(self._triangle, self._u, self._v, self._vector, self.product)
+            return True
+        n = min(self._rows_left, math.ceil(max(share * self.n_samples, LEAST_VALUES / self.width)))
+        _through_window(self._rows, self._row, n, self._centre, self._vector, self.product)
+        self._row, self._rows_left = self._row + n, self._rows_left - n
+        return not self._rows_left
 
     def recompute(self) -> None:
         """Clears the rounding that values far larger than the present ones have left behind."""
@@ -77,10 +90,10 @@ class WindowScatter:
         squares = np.einsum("ij,ij->j", rows, rows, dtype=np.float64)
         self.trace = float((squares - len(rows) * self._mean**2).sum())
         if self.keeps_matrix:
-            self._triangle[:] = self._work[:] = 0
+            self._triangle[:] = self._v[:] = 0
             for row in rows:
-                self._work[0] = row - self._mean
-                self.multiply(self._mean)
+                self._u[:] = row - self._mean
+                self.advance()
 
 
 @kernel
@@ -115,41 +128,64 @@ def _exchange(
 
 @kernel
 def _through_triangle(triangle: Singles, u: Singles, v: Singles, x: Singles, out: Singles) -> None:
-    """Adds u uᵀ − v vᵀ to the matrix, clears u and v, and multiplies by x, in one pass.
+    """Adds uuᵀ − vvᵀ to the matrix, clears u and v, and multiplies by x, all in one pass.
 
-    Each row is stored up to the end of its block on the diagonal.
+    Two rows are stored together, a vector of each in turn, as far as the vector on the diagonal.
     """
-    start = 0
-    for j in range(len(x)):
-        left = j // BLOCK * BLOCK
-        row = triangle[start : start + left + BLOCK]
-        start += left + BLOCK
-        uj, vj, xj, total = u[j], v[j], x[j], np.float32(0)
-        for i in range(left):
-            value = row[i] + (uj * u[i] - vj * v[i])
-            row[i] = value
-            total += value * x[i]
-            out[i] += value * xj
-        for step in range(BLOCK):
-            k = np.uint64(left + step)
-            value = row[k] + (uj * u[k] - vj * v[k])
-            row[k] = value
-            total += value * x[k]
-        out[j] = total
-    for j in range(len(x)):
-        u[j] = v[j] = 0
+    at = 0
+    for j in range(0, len(x), 2):
+        u0, v0, x0 = same(u[j]), same(v[j]), same(x[j])
+        u1, v1, x1 = same(u[j + 1]), same(v[j + 1]), same(x[j + 1])
+        sum0 = sum1 = same(0)
+        for i in range(0, j + 1, WIDTH):
+            ui, vi, xi = load(u, i), load(v, i), load(x, i)
+            row0 = load(triangle, at) + (u0 * ui - v0 * vi)
+            row1 = load(triangle, at + WIDTH) + (u1 * ui - v1 * vi)
+            store(triangle, at, row0)
+            store(triangle, at + WIDTH, row1)
+            sum0, sum1, at = sum0 + row0 * xi, sum1 + row1 * xi, at + 2 * WIDTH
+            if i + WIDTH <= j:
+                store(out, i, load(out, i) + row0 * x0 + row1 * x1)
+        out[j], out[j + 1] = total(sum0), total(sum1)
+    for i in range(0, len(x), WIDTH):
+        store(u, i, same(0))
+        store(v, i, same(0))
 
 
 @kernel
-def _through_window(rows: Singles, mean: Singles, x: Singles, out: Singles) -> None:
-    """Σ (row − mean) ((row − mean) · x), reading each row from memory once."""
-    for i in range(len(x)):
-        out[i] = 0
-    before = np.float32(0)
-    for t in range(len(rows) + 1):
-        row, previous = rows[t if t < len(rows) else 0], rows[t - 1 if t else 0]
-        along = np.float32(0)
-        for i in range(len(x)):
-            along += (row[i] - mean[i]) * x[i]
-            out[i] += (previous[i] - mean[i]) * before
-        before = along
+def _through_window(
+    rows: Singles, first: int, n: int, mean: Singles, x: Singles, out: Singles
+) -> None:
+    """Adds (row − mean) ((row − mean) · x) for `n` rows of the ring, four at a time."""
+    window, width = rows.shape
+    for t in range(first, first + n, 4):
+        a, b = t % window * width, (t + 1) % window * width
+        c, d = (t + 2) % window * width, (t + 3) % window * width
+        along_a = along_b = along_c = along_d = same(0)
+        for i in range(0, width, WIDTH):
+            centre, xi = load(mean, i), load(x, i)
+            along_a += (load(rows, a + i) - centre) * xi
+            along_b += (load(rows, b + i) - centre) * xi
+            along_c += (load(rows, c + i) - centre) * xi
+            along_d += (load(rows, d + i) - centre) * xi
+        left = first + n - t
+        along_a = same(total(along_a))
+        along_b = same(total(along_b)) if left > 1 else same(0)
+        along_c = same(total(along_c)) if left > 2 else same(0)
+        along_d = same(total(along_d)) if left > 3 else same(0)
+        for i in range(0, width, WIDTH):
+            centre = load(mean, i)
+            part = (load(rows, a + i) - centre) * along_a + (load(rows, b + i) - centre) * along_b
+            part += (load(rows, c + i) - centre) * along_c + (load(rows, d + i) - centre) * along_d
+            store(out, i, load(out, i) + part)
+
+
+@kernel
+def _follow_change(u: Singles, v: Singles, x: Singles, out: Singles) -> None:
+    along_u = along_v = same(0)
+    for i in range(0, len(x), WIDTH):
+        along_u += load(u, i) * load(x, i)
+        along_v += load(v, i) * load(x, i)
+    along_u, along_v = same(total(along_u)), same(total(along_v))
+    for i in range(0, len(x), WIDTH):
+        store(out, i, load(out, i) + load(u, i) * along_u - load(v, i) * along_v)

@@ -2,20 +2,24 @@
 
 The basis is a few vectors wider than asked. Beside it are kept the matrix within the basis and each
 vector's residual, the part of its product with the matrix that points out of the basis; a sample
-changes both in a known way. A step adds the direction in which the residuals are largest, solves
-the small eigenproblem and drops the weakest vector. Steps go on until the residuals are small.
+changes both in a known way. A step adds the direction of the largest residual, solves the small
+eigenproblem and drops the weakest vector. Steps go on until the residuals are small.
 """
 
 import numpy as np
 
 from rigloop.analysis_online.arrays import Floats, Singles
 from rigloop.analysis_online.compiled import kernel
+from rigloop.analysis_online.lanes import WIDTH, aligned_zeros, load, same, store, total
 from rigloop.analysis_online.scatter import WindowScatter
 
 SPARE_VECTORS = 6
-TOLERANCE = 1e-3  # on Σ residual² / eigenvalue, as a share of the variance captured
-SPARE_WEIGHT = 0.3
-EXPLORE = 0.02
+TOLERANCE = 1.9e-3  # on Σ residual² / gap to the mean eigenvalue outside, as a share of the variance captured
+SPARE_WEIGHT = 0.3  # of a spare vector's residual in that sum
+EXPLORE = 0.02  # of the samples that came and went, in a new direction
+UNTOUCHED = 0.03  # of the energy that a random vector would catch of a sample
+CHASE_STEPS = 3
+LEAST_SHARE = 0.1  # of a step that each sample pays for, however small the residuals
 STEPS_PER_VECTOR = 4  # the most that one sample may take
 COLLAPSE = 1e-3  # a fall in variance after which single precision's rounding would show
 
@@ -25,181 +29,214 @@ class LeadingSubspace:
 
     def __init__(self, n_cells: int, rank: int, window: int) -> None:
         self.scatter = WindowScatter(n_cells, window)
-        self.rank = rank
-        self._size = size = min(n_cells, rank + SPARE_VECTORS)
-        self._whole = size == n_cells
-        # Vectors, then residuals. The last row of each is for the direction being tried.
-        self._state = np.zeros((2, size + 1, self.scatter.width))
-        self._spare = np.zeros_like(self._state)
-        cosines = np.cos(np.outer(np.arange(size), np.arange(n_cells) + 0.5) * np.pi / n_cells)
-        self._state[0, :size, :n_cells] = cosines / np.linalg.norm(cosines, axis=1, keepdims=True)
+        self._n_cells, self._rank = n_cells, rank
+        size = min(n_cells, rank + SPARE_VECTORS)
+        # The last row of each is for the direction that is being tried.
+        shape = (2, size + 1, self.scatter.width)
+        self.vectors, self._residuals = aligned_zeros(shape, np.float64)
         self._within = np.zeros((size + 1, size + 1))
-        self._errors = np.zeros(size)
-        self._scratch = np.zeros((2, size))
         self.values = np.zeros(size)
+        cosines = np.cos(np.outer(np.arange(size), np.arange(n_cells) + 0.5) * np.pi / n_cells)
+        self.vectors[:size, :n_cells] = cosines / np.sqrt((cosines**2).sum(axis=1, keepdims=True))
+        self._turn = np.zeros((size, size + 1))
+        self._tile = aligned_zeros((size + 1, WIDTH), np.float64)
+        self._along = np.zeros((2, size))
+        self._under_way = self._found = False
         self._peak = 0.0
-        self.steps = 0
-
-    @property
-    def vectors(self) -> Floats:
-        vectors: Floats = self._state[0]
-        return vectors
 
     def update(self, sample: Floats) -> None:
+        change = self.scatter.change
         self.scatter.push(sample)
-        _apply_change(self._state, self._within, self.scatter.change, self._scratch)
+        if _apply_change(self.vectors, self._residuals, self._within, change, self._along):
+            self._chase(change[0])
         self._converge()
-        captured = self.values[: self.rank].sum()
+        captured = sum(self.values.tolist())
         if captured < COLLAPSE * self._peak:
             self._recompute()
-            self._peak = captured = self.values[: self.rank].sum()
+            self._peak = captured = sum(self.values.tolist())
         self._peak = max(self._peak, captured)
 
     def _converge(self) -> None:
-        explore = EXPLORE
-        _weigh_residuals(self._state, self._within, self.rank, self._errors)
-        for _ in range(STEPS_PER_VECTOR * self._size):
-            self.steps += 1
-            found = _choose_direction(
-                self._state, self._errors, self.scatter.change, explore, self._scratch
-            )
-            product = self.scatter.multiply(self._state[0, -1])
-            _border(self._state, self._within, product, self.rank, found)
-            values, turn = np.linalg.eigh(self._within)
-            _keep_leading(values, turn, self._state, self._spare, self._within, self.values)
-            self._state, self._spare = self._spare, self._state
-            error = _weigh_residuals(self._state, self._within, self.rank, self._errors)
-            if not found or error <= TOLERANCE:
+        error, worst = self._weigh()
+        for step in range(STEPS_PER_VECTOR * len(self.values)):
+            share = max(LEAST_SHARE, min(1, error / TOLERANCE) ** 2)
+            self._step(worst, 0.0 if step else EXPLORE, share)
+            error, worst = self._weigh()
+            if error <= TOLERANCE or (step and not self._found):
                 return
-            explore = 0.0
+
+    def _chase(self, direction: Floats | Singles) -> None:
+        """Residuals cannot show activity in cells that the basis has never touched."""
+        self._under_way = False
+        for _ in range(CHASE_STEPS):
+            self._residuals[-1] = direction
+            self._step(len(self.values), 0.0, 1)
+            direction = self.scatter.product
+
+    def _weigh(self) -> tuple[float, int]:
+        n_outside = max(1, min(self._n_cells, self.scatter.n_samples - 1) - len(self.values))
+        trace = self.scatter.trace
+        return _weigh_residuals(self._residuals, self._within, self._rank, trace, n_outside)
+
+    def _step(self, residual: int, explore: float, share: float) -> None:
+        """Tries the direction of a residual, or goes on with the one under way."""
+        scatter, within = self.scatter, self._within
+        vectors, residuals = self.vectors, self._residuals
+        if not self._under_way:
+            self._found = _new_direction(vectors, residuals, residual, scatter.change, explore)
+            scatter.begin(vectors[-1])
+        self._under_way = not scatter.advance(share)
+        residuals[-1] = scatter.product
+        _border(vectors, residuals, within, self._rank, self._found and not self._under_way)
+        values, turn = np.linalg.eigh(within)
+        self.values[:], self._turn[:] = values[:0:-1], turn.T[:0:-1]
+        mix_rows(self._turn, vectors, vectors, self._tile)
+        mix_rows(self._turn, residuals, residuals, self._tile)
+        within[:] = 0
+        within.ravel()[: -1 : len(within) + 1] = self.values
 
     def _recompute(self) -> None:
         self.scatter.recompute()
-        vectors = self._state[0, :-1]
-        products = np.array([self.scatter.multiply(each).astype(np.float64) for each in vectors])
-        self._within[:-1, :-1] = within = np.einsum("ik,jk->ij", products, vectors)
-        self._state[1, :-1] = products - np.einsum("ij,jk->ik", within, vectors)
+        vectors, residuals = self.vectors[:-1], self._residuals[:-1]
+        for vector, residual in zip(vectors, residuals, strict=True):
+            self.scatter.begin(vector)
+            self.scatter.advance()
+            residual[:] = self.scatter.product
+        self._within[:-1, :-1] = within = np.einsum("ik,jk->ij", residuals, vectors)
+        residuals -= np.einsum("ij,jk->ik", within, vectors)
+        self._under_way = False
         self._converge()
 
 
 @kernel
-def _apply_change(state: Floats, within: Floats, change: Floats, along: Floats) -> None:
-    """Adds u uᵀ − v vᵀ, and leaves in `change` the parts of u and v outside the basis."""
-    size, width = state.shape[1] - 1, state.shape[2]
-    for j in range(size):
-        a = b = 0.0
-        for i in range(width):
-            a += state[0, j, i] * change[0, i]
-            b += state[0, j, i] * change[1, i]
-        along[0, j], along[1, j] = a, b
-        for i in range(width):
-            change[0, i] -= a * state[0, j, i]
-            change[1, i] -= b * state[0, j, i]
-    for j in range(size):
-        a, b = along[0, j], along[1, j]
-        for i in range(width):
-            state[1, j, i] += a * change[0, i] - b * change[1, i]
-        for k in range(size):
-            within[j, k] += a * along[0, k] - b * along[1, k]
+def mix_rows(weights: Floats, rows: Floats, out: Floats, tile: Floats) -> None:
+    """The matrix product `weights @ rows`, into the first rows of `out`, which may be `rows`."""
+    (n_out, n_in), width = weights.shape, rows.shape[1]
+    for i in range(0, width, WIDTH):
+        for k in range(n_in):
+            store(tile, k * WIDTH, load(rows, k * width + i))
+        for j in range(0, n_out, 4):
+            # Past the last row, the first of the four is simply worked out again.
+            j1, j2, j3 = j + (j + 1 < n_out), j + 2 * (j + 2 < n_out), j + 3 * (j + 3 < n_out)
+            a = b = c = d = same(0.0)
+            for k in range(n_in):
+                values = load(tile, k * WIDTH)
+                a += same(weights[j, k]) * values
+                b += same(weights[j1, k]) * values
+                c += same(weights[j2, k]) * values
+                d += same(weights[j3, k]) * values
+            store(out, j * width + i, a)
+            store(out, j1 * width + i, b)
+            store(out, j2 * width + i, c)
+            store(out, j3 * width + i, d)
 
 
 @kernel
-def _weigh_residuals(state: Floats, within: Floats, rank: int, errors: Floats) -> float:
-    """Estimates the variance that each vector has yet to gain. Returns their share in all."""
-    captured = 1e-300
-    for j in range(rank):
-        captured += abs(within[j, j])
-    total = 0.0
-    for j in range(len(errors)):
-        square = 0.0
-        for i in range(state.shape[2]):
-            square += state[1, j, i] * state[1, j, i]
-        errors[j] = square / (abs(within[j, j]) + 1e-4 * captured)
-        errors[j] *= 1.0 if j < rank else SPARE_WEIGHT
-        total += errors[j]
-    return total / captured
+def overlaps(first: Floats, second: Floats, out: Floats) -> None:
+    """The matrix product `first @ second.T`, for as many rows of each as `out` has room for."""
+    for j in range(out.shape[0]):
+        for k in range(out.shape[1]):
+            out[j, k] = _dot(first, j, second, k)
 
 
 @kernel
-def _choose_direction(
-    state: Floats, errors: Floats, outside: Floats, explore: float, scratch: Floats
+def _dot(first: Floats, j: int, second: Floats, k: int) -> float:
+    width, products = first.shape[1], same(0.0)
+    for i in range(0, width, WIDTH):
+        products += load(first, j * width + i) * load(second, k * width + i)
+    dot: float = total(products)
+    return dot
+
+
+@kernel
+def _add(to: Floats, j: int, factor: float, rows: Floats, k: int) -> None:
+    width = to.shape[1]
+    for i in range(0, width, WIDTH):
+        store(to, j * width + i, load(to, j * width + i) + same(factor) * load(rows, k * width + i))
+
+
+@kernel
+def _apply_change(
+    vectors: Floats, residuals: Floats, within: Floats, change: Floats, along: Floats
 ) -> bool:
-    """Puts a unit vector outside the basis in its last row, or zeros if there is none to try."""
-    size, width = len(errors), state.shape[2]
-    worst = 0
+    """Adds uuᵀ − vvᵀ, and says whether u lies where most of the basis has no weight.
+
+    Leaves in `change` the parts of u and v that are outside the basis.
+    """
+    size = along.shape[1]
     for j in range(size):
-        worst = j if errors[j] > errors[worst] else worst
-    # Residuals cannot show activity in cells that the basis has never touched; the sample can.
-    a = b = 0.0
-    for i in range(width):
-        a += outside[0, i] * outside[0, i]
-        b += outside[1, i] * outside[1, i]
-    a, b = explore * a**0.5, explore * b**0.5
-    new = state[0, size]
-    for i in range(width):
-        new[i] = state[1, worst, i] + a * outside[0, i] + b * outside[1, i]
-    for attempt in range(2):
-        before = after = 0.0
-        for i in range(width):
-            before += new[i] * new[i]
-        for j in range(size):
-            along = 0.0
-            for i in range(width):
-                along += state[0, j, i] * new[i]
-            for i in range(width):
-                new[i] -= along * state[0, j, i]
-        for i in range(width):
-            after += new[i] * new[i]
+        for side in range(2):
+            along[side, j] = _dot(vectors, j, change, side)
+            _add(change, side, -along[side, j], vectors, j)
+    for j in range(size):
+        for side in range(2):
+            signed = along[side, j] * (1 - 2 * side)
+            _add(residuals, j, signed, change, side)
+            for k in range(size):
+                within[j, k] += signed * along[side, k]
+    u, blind = np.int64(0), 0  # for a bare 0, `_dot` would be compiled a second time
+    faint = UNTOUCHED * _dot(change, u, change, u) / change.shape[1]
+    for j in range(size):
+        blind += along[u, j] * along[u, j] < faint
+    return blind > 0.6 * size + 1
+
+
+@kernel
+def _weigh_residuals(
+    residuals: Floats, within: Floats, rank: int, trace: float, n_outside: int
+) -> tuple[float, int]:
+    """Estimates the share of variance that is yet to gain, and which vector would gain most."""
+    captured = 1e-300
+    for j in range(len(within) - 1):
+        captured += abs(within[j, j]) if j < rank else 0.0
+        trace -= within[j, j]
+    whole, most, worst = 0.0, 0.0, 0
+    for j in range(len(within) - 1):
+        gap = abs(within[j, j] - trace / n_outside) + 0.02 * abs(within[j, j]) + 1e-4 * captured
+        gain = _dot(residuals, j, residuals, j) / gap
+        gain *= 1.0 if j < rank else SPARE_WEIGHT
+        whole += gain
+        if gain > most:
+            most, worst = gain, j
+    return whole / captured, worst
+
+
+@kernel
+def _new_direction(
+    vectors: Floats, residuals: Floats, worst: int, outside: Floats, explore: float
+) -> bool:
+    """Puts a unit vector from outside the basis in its last row, if there is one to try."""
+    new = len(vectors) - 1
+    _add(vectors, new, -1.0, vectors, new)
+    _add(vectors, new, 1.0, residuals, worst)
+    for side in range(2):
+        _add(vectors, new, explore * _dot(outside, side, outside, side) ** 0.5, outside, side)
+    for _ in range(2):
+        before = _dot(vectors, new, vectors, new)
+        for j in range(new):
+            _add(vectors, new, -_dot(vectors, j, vectors, new), vectors, j)
+        after = _dot(vectors, new, vectors, new)
         if after > 0.5 * before and after > 1e-200:
-            scale = after**-0.5
-            for i in range(width):
-                new[i] *= scale
+            for i in range(0, vectors.shape[1], WIDTH):
+                at = new * vectors.shape[1] + i
+                store(vectors, at, load(vectors, at) * same(after**-0.5))
             return True
-    for i in range(width):
-        new[i] = 0.0
     return False
 
 
 @kernel
-def _border(state: Floats, within: Floats, product: Singles, rank: int, found: bool) -> None:
-    """Extends the small matrix and the residuals to the new direction, given its product."""
-    size, width = state.shape[1] - 1, state.shape[2]
-    new, residual = state[0, size], state[1, size]
-    for i in range(width):
-        residual[i] = product[i]
+def _border(vectors: Floats, residuals: Floats, within: Floats, rank: int, usable: bool) -> None:
+    """Takes in the new direction, whose product is in the last row of `residuals`."""
+    new = len(vectors) - 1
     scale = 1e-300
-    for j in range(size + 1):
-        coupling = along = 0.0
-        for i in range(width):
-            coupling += state[1, j, i] * new[i]
-            along += state[0, j, i] * residual[i]
-        if j < size:
-            for i in range(width):
-                state[1, j, i] -= coupling * new[i]
-        for i in range(width):
-            residual[i] -= along * state[0, j, i]
-        within[j, size] = within[size, j] = coupling
-        scale += abs(within[j, j]) if j < size else 0.0
+    for j in range(new):
+        scale += abs(within[j, j])
     for j in range(rank):  # on a tie, as between directions with no variance, the leaders stay
-        within[j, j] += 1e-12 * scale
-    if not found:
-        within[size, size] = -2 * scale
-
-
-@kernel
-def _keep_leading(
-    values: Floats, turn: Floats, state: Floats, out: Floats, within: Floats, kept: Floats
-) -> None:
-    """Turns the basis to the small matrix's eigenvectors, largest first, without the last."""
-    size = len(kept)
-    for j in range(size):
-        for k in range(size):
-            within[j, k] = 0.0
-        within[j, j] = kept[j] = values[size - j]
-        for i in range(state.shape[2]):
-            out[0, j, i] = out[1, j, i] = 0.0
-        for k in range(size + 1):
-            weight = turn[k, size - j]
-            for i in range(state.shape[2]):
-                out[0, j, i] += weight * state[0, k, i]
-                out[1, j, i] += weight * state[1, k, i]
+        within[j, j] += 1e-13 * scale
+    within[new, new] = -2 * scale  # so that it is the one dropped
+    if usable:
+        for j in range(new + 1):
+            within[j, new] = within[new, j] = coupling = _dot(residuals, j, vectors, new)
+            if j < new:
+                _add(residuals, j, -coupling, vectors, new)
+            _add(residuals, new, -_dot(vectors, j, residuals, new), vectors, j)

@@ -13,12 +13,13 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from rigloop.analysis_online.arrays import Floats, Integers, Singles, count, pixels
 from rigloop.analysis_online.compiled import kernel
-from rigloop.analysis_online.lanes import WIDTH, load, load_padded, same, total
+from rigloop.analysis_online.lanes import WIDTH, aligned_zeros, load, load_padded, same, total
 from rigloop.analysis_online.masks import Patch, cell_patch, checked, neuropil_patches
 from rigloop.core.imaging import Mask
 
 LEAST_IN_VIEW = (0.5, 0.1)  # of a cell's weight and of its neuropil's; with less it is missing
 FULL_WEIGHT = 65535
+PATCH, TOP, LEFT, ROWS, WEIGHT = range(5)  # the columns of the table of strips
 
 
 class TraceExtractor:
@@ -76,11 +77,9 @@ class TraceExtractor:
 
 
 def _cut_into_strips(patches: Sequence[Patch]) -> tuple[Integers, NDArray[np.uint16], Floats]:
-    """Strips as (patch, top, left, rows), their weights end to end, and each patch's sum."""
-    strips, weights, wholes = [], [np.zeros(0, np.uint16)], np.zeros(len(patches))
-    # Down the frame, so that neighbours find their pixels in the processor's cache.
-    for n in sorted(range(len(patches)), key=lambda n: (patches[n].top // 32, patches[n].left)):
-        top, left, patch = patches[n]
+    """The strips, their weights end to end, and each patch's sum."""
+    cut, wholes = [], np.zeros(len(patches))
+    for n, (top, left, patch) in enumerate(patches):
         if not patch.any():
             continue
         rows, columns = patch.shape
@@ -89,9 +88,15 @@ def _cut_into_strips(patches: Sequence[Patch]) -> tuple[Integers, NDArray[np.uin
         wholes[n] = padded.sum()
         for start in range(0, columns, WIDTH):
             if len(used := np.flatnonzero(padded[:, start : start + WIDTH].any(axis=1))):
-                strips.append((n, top + used[0], left + start, used[-1] + 1 - used[0]))
-                weights.append(padded[used[0] : used[-1] + 1, start : start + WIDTH].ravel())
-    return np.array(strips, np.int64).reshape(-1, 4), np.concatenate(weights), wholes
+                strip = padded[used[0] : used[-1] + 1, start : start + WIDTH]
+                cut.append(((n, top + used[0], left + start, len(strip), int(strip.sum())), strip))
+    # Down the frame, for the processor's cache, and by length, so that it foresees each loop's end.
+    cut.sort(key=lambda each: (each[0][TOP] // 16, each[0][ROWS]))
+    strips = np.array([row for row, _ in cut], np.int64).reshape(-1, 5)
+    weights = aligned_zeros((int(strips[:, ROWS].sum()), WIDTH), np.uint16)
+    if cut:
+        np.concatenate([strip for _, strip in cut], out=weights)
+    return strips, weights, wholes
 
 
 @kernel
@@ -108,29 +113,38 @@ def _sum_strips(
     width = len(in_view) - 2 * WIDTH
     height = len(frame) // width
     whole_y, whole_x = math.floor(dy), math.floor(dx)
-    down, right = same(dy - whole_y), same(dx - whole_x)
+    down, right = same(np.float32(dy - whole_y)), same(np.float32(dx - whole_x))
     next_y, next_x = int(dy > whole_y), int(dx > whole_x)
     end = 0
     for strip in range(len(strips)):
-        top, left, rows = strips[strip, 1] + whole_y, strips[strip, 2] + whole_x, strips[strip, 3]
+        patch, rows = strips[strip, PATCH], strips[strip, ROWS]
+        top, left = strips[strip, TOP] + whole_y, strips[strip, LEFT] + whole_x
         start, end = end, end + rows * WIDTH
-        if left <= -WIDTH or left >= width:
-            continue
-        first = -top if top < 0 else 0
-        stop = rows if top + rows + next_y <= height else height - next_y - top
-        upper = lower = weight_sum = above = same(0)
-        for row in range(first, stop + 1):
-            at = (top + row) * width + left
-            value = load_padded(frame, at)
-            value += right * (load_padded(frame, at + 1) - value)
-            lower += above * value
-            if row < stop:
-                above = load(weights, start + row * WIDTH)
-                upper += above * value
-                weight_sum += above
-        lanes = load(in_view, left + WIDTH) * load(in_view, left + WIDTH + next_x)
-        sums[strips[strip, 0]] += total((upper + down * (lower - upper)) * lanes)
-        seen[strips[strip, 0]] += total(weight_sum * lanes)
+        at = top * width + left
+        if top >= 0 and top + rows < height and left >= 0 and left + WIDTH < width:
+            here = there = above = same(0)
+            for row in range(start, end, WIDTH):
+                below = load(weights, row)
+                blend = below + down * (above - below)
+                here += blend * load(frame, at)
+                there += blend * load(frame, at + 1)
+                above, at = below, at + width
+            here += down * above * load(frame, at)
+            there += down * above * load(frame, at + 1)
+            sums[patch] += total(here + right * (there - here))
+            seen[patch] += strips[strip, WEIGHT]
+        elif -WIDTH < left < width:  # the same, without the rows and lanes that are out of view
+            stop = rows if top + rows + next_y <= height else height - next_y - top
+            here = there = above = weight = same(0)
+            for row in range(-top if top < 0 else 0, stop + 1):
+                below = load(weights, start + row * WIDTH) if row < stop else same(0)
+                blend = below + down * (above - below)
+                here += blend * load_padded(frame, at + row * width)
+                there += blend * load_padded(frame, at + row * width + 1)
+                above, weight = below, weight + below
+            lanes = load(in_view, left + WIDTH) * load(in_view, left + WIDTH + next_x)
+            sums[patch] += total((here + right * (there - here)) * lanes)
+            seen[patch] += total(weight * lanes)
 
 
 @kernel

@@ -1,0 +1,65 @@
+"""Cell and neuropil traces of 512² frames, beside Suite2p and one sparse product, in ms a frame.
+
+All three use the same masks. rigloop also moves them by a fraction of a pixel; the peers are given
+frames that are already registered.
+"""
+
+from two_photon.timing import print_table, timed, times
+
+# isort: split
+import numpy as np
+from scipy import sparse
+from two_photon.peers import peers
+from two_photon.scenes import recording, round_masks
+
+from rigloop.analysis_online.masks import cell_patch, neuropil_patches
+from rigloop.analysis_online.traces import TraceExtractor
+
+SIDE = 512
+
+
+def as_matrix(masks):
+    """A row for each cell, then one for each neuropil."""
+    pixels, weights = [], []
+    for top, left, patch in [*map(cell_patch, masks), *neuropil_patches(masks, (), (SIDE, SIDE))]:
+        y, x = np.nonzero(patch)
+        pixels.append((y + top) * SIDE + x + left)
+        weights.append(patch[y, x] / patch.sum())
+    starts = np.cumsum([0, *map(len, pixels)]).astype(np.int32)
+    arrays = np.concatenate(weights, dtype=np.float32), np.concatenate(pixels, dtype=np.int32)
+    return sparse.csr_array((*arrays, starts), shape=(len(pixels), SIDE * SIDE))
+
+
+def suite2p_traces(suite2p, frames, matrix):
+    arrays = {"pixels": matrix.indices, "weights": matrix.data, "ends": matrix.indptr[1:]}
+    return suite2p("suite2p_traces", frames=frames, **arrays)
+
+
+def compare(n_cells, suite2p):
+    masks = round_masks(n_cells, SIDE)
+    frames = np.array(list(recording(masks, SIDE, 20, 30)))
+    extractor, matrix = TraceExtractor(masks, (SIDE, SIDE)), as_matrix(masks)
+    ours = np.array([np.concatenate(extractor.extract(frame)) for frame in frames])
+    times_ms, product_ms = [], []
+    for _ in range(15):
+        times_ms += timed(lambda frame: extractor.extract(frame, (2.3, -4.6)), frames)[1]
+        products, each_ms = timed(lambda frame: matrix @ frame.ravel(), frames)
+        product_ms += each_ms
+    np.testing.assert_allclose(ours, products, rtol=1e-4)
+    (ms, worst_ms), product = np.percentile(times_ms, [50, 99]), np.median(product_ms)
+    row = [f"{n_cells:,}", ms, worst_ms, product, times(product / ms)]
+    if n_cells > 3000 or not (theirs := suite2p_traces(suite2p, frames, matrix)):
+        return [*row, None, None]
+    np.testing.assert_allclose(ours, theirs["traces"], rtol=1e-4)
+    return [*row, float(theirs["ms"]), times(theirs["ms"] / ms)]
+
+
+def main():
+    with peers(__doc__) as (suite2p, _):
+        headings = ["Cells", "ms", "99th percentile", "Sparse product", "Speed-up"]
+        rows = [compare(n_cells, suite2p) for n_cells in (300, 1000, 3000, 10_000)]
+        print_table([*headings, "Suite2p", "Speed-up"], rows)
+
+
+if __name__ == "__main__":
+    main()
