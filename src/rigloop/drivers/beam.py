@@ -14,7 +14,7 @@ CHATTER_REMINDER = 60 * SECOND
 
 
 class Beam(Part):
-    """An edge passes at once. Changes are then ignored for `debounce_s`, and the level read again."""
+    """An edge passes at once. Changes are then ignored for `debounce_s`, and the level reread."""
 
     def __init__(self, name: str, wire: InputWire, *, warns: bool) -> None:
         self.is_on = False

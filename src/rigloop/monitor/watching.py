@@ -60,7 +60,7 @@ def _catch_up(view: SessionView, console: Console) -> bool:
 
 @contextmanager
 def watched_from_a_thread() -> Iterator[Callable[[Entry], None]]:
-    """Yields a function that shows a session on standard error. A blocked terminal stalls only it."""
+    """Yields a function that shows a session on standard error, and never waits for that."""
     entries: list[Entry] = []
 
     def show() -> None:

@@ -1,4 +1,4 @@
-"""Joins the engine to the boards. It has no thread or clock of its own, so live and fast share it."""
+"""Joins the engine to the boards. With no thread or clock of its own, it serves live and fast."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence

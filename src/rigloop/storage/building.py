@@ -31,7 +31,7 @@ def build_session_file(
     recovered: bool = False,
     complete: Callable[[h5py.File], None] = lambda _: None,
 ) -> Path:
-    """The file appears whole or not at all. `complete` adds what can only be computed afterwards."""
+    """The file appears whole or not at all. `complete` adds what is computed afterwards."""
     path = folder / SESSION_FILE
     if path.exists():
         raise RigloopError(f"{path} already exists, and is never overwritten.")

@@ -83,7 +83,7 @@ class Feeder:
 def send_command(entry: Entry, command: str, value: Any = None, timeout_s: float = 3) -> None:
     """Raises `BadInput` with the reason if the session refuses it.
 
-    The commands are `stop`, `note` (text), `reward` ({"port": …}) and `set` ({"key": …, "value": …}).
+    Commands: `stop`, `note` (text), `reward` ({"port": …}) and `set` ({"key": …, "value": …}).
     """
     request = msgspec.json.encode(Request(entry.token, command, value))
     if len(request) > MAX_REQUEST_BYTES:
