@@ -12,7 +12,6 @@ from rigloop.analysis_online.imaging_alignment import Alignment, align
 from rigloop.analysis_online.imaging_masks import TILES
 from rigloop.analysis_online.imaging_quality import PlaneQuality
 from rigloop.analysis_online.motion import MotionCorrector
-from rigloop.analysis_online.population import Population
 from rigloop.analysis_online.reference import build_reference
 from rigloop.analysis_online.traces import TraceExtractor
 from rigloop.configs.imaging import ImagingSettings
@@ -23,15 +22,13 @@ CHANCE_MATCH = 7.5
 """Over the root of the pixel count: what the best of many shifts gives a frame of pure noise."""
 
 
-def warm_up(settings: ImagingSettings, dtypes: Sequence[DTypeLike]) -> None:
-    """Compiles all that frames will need, before their size is known."""
+def warm_up(dtypes: Sequence[DTypeLike]) -> None:
+    """Compiles all that frames of these types will need, before their size is known."""
     image = np.random.default_rng(0).random((64, 64))
     mask = Mask(np.array([9]), np.array([9]), np.ones(1))
     for dtype in (*dtypes, np.float32):
         MotionCorrector(image).warm_up(dtype)
         TraceExtractor([mask], image.shape).warm_up(dtype)
-    for n_cells, rate_hz in ((2, 10.0), (100, 1e-3)):  # the PCA has a method for each extreme
-        Population(n_cells, rate_hz, settings).warm_up()
 
 
 class Plane:

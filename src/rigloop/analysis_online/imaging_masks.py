@@ -1,6 +1,7 @@
 """The masks for a scan: those given, if they fit, or else tiles."""
 
 from collections.abc import Sequence
+from math import ceil
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from rigloop.core.errors import BadInput
 from rigloop.core.imaging import Mask, PlaneMasks, Scan
 
 TILES = "tiles"
+BORDER = 1 / 32
 MOST_TILES = 20_000
 LEAST_SIDE_PX = 8
 
@@ -23,7 +25,7 @@ def masks_for(
             "Give a movie of frames × y × x."
         )
     if masks is None:
-        return _tiles(scan.shape, scan.planes, settings.tile_px)
+        return _tiles(scan.shape, scan.planes, settings)
     if len(masks) == scan.slots:  # Suite2p was given the flyback frames as planes
         masks = masks[: scan.planes]
     if len(masks) != scan.planes:
@@ -49,10 +51,13 @@ def _fitted(masks: PlaneMasks, shape: tuple[int, int]) -> PlaneMasks:
     return PlaneMasks(masks.source, cells, masks.rejected, shape, image)
 
 
-def _tiles(shape: tuple[int, int], planes: int, tile_px: int) -> list[PlaneMasks]:
+def _tiles(shape: tuple[int, int], planes: int, settings: ImagingSettings) -> list[PlaneMasks]:
+    # A tile that moved in and out of view would put the motion into the PCA.
+    border_px = ceil(BORDER * min(shape)) if settings.motion_correction else 0
+    spans = [np.arange(border_px, size - border_px) for size in shape]
     # A small field gets smaller tiles, so that the PCA has at least 16 to work with.
-    side_px = min(tile_px, min(shape) // 4)
-    rows, columns = (np.array_split(np.arange(size), size // side_px) for size in shape)
+    side_px = min(settings.tile_px, min(map(len, spans)) // 4)
+    rows, columns = (np.array_split(span, len(span) // side_px) for span in spans)
     if len(rows) * len(columns) * planes > MOST_TILES:
         raise BadInput(f"There would be over {MOST_TILES:,} tiles. Raise imaging.tile_px.")
     masks = [

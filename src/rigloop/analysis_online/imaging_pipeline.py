@@ -4,17 +4,29 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from rigloop.analysis_online.imaging import SampleAnalysis
 from rigloop.analysis_online.imaging_masks import masks_for
 from rigloop.analysis_online.imaging_trials import TrialResponses
+from rigloop.analysis_online.population import Population
 from rigloop.configs.imaging import ImagingSettings
 from rigloop.core.events import Item, Rows
 from rigloop.core.imaging import PlaneMasks, Scan, cells_of, mask_pixels
 
 if TYPE_CHECKING:  # ready traces do without it, and without its imports
     from rigloop.analysis_online.imaging_field import Field
+
+
+def warm_up(scan: Scan | None, dtypes: Sequence[DTypeLike]) -> None:
+    """Compiles what a scan's frames will need; if the scan is unknown, what any would."""
+    if scan is None:
+        for n_cells, rate_hz in ((2, 10.0), (100, 0.01)):  # the PCA has a method for each extreme
+            Population(n_cells, rate_hz).warm_up()
+    if scan is None or scan.cells is None:
+        from rigloop.analysis_online import imaging_field
+
+        imaging_field.warm_up(dtypes)
 
 
 class ImagingPipeline:

@@ -41,6 +41,7 @@ class PlaneQuality:
     def __init__(self, plane: int, scan: Scan) -> None:
         assert scan.shape is not None
         self._plane, self._full_scale = plane, scan.full_scale or inf
+        self._stagger_s = REPORT_EVERY_S * plane / scan.planes  # no sample bears all the reports
         self._bin_px = ceil(max(scan.shape) / IMAGE_SIDE_PX)
         self._sum = np.zeros(scan.shape, np.float32)
         self._shifts_px: list[tuple[int, int]] = []
@@ -68,7 +69,8 @@ class PlaneQuality:
     ) -> list[Item]:
         dy, dx = shift_px
         self._time_s = time_s
-        self._report_s = min(self._report_s, time_s + REPORT_EVERY_S)
+        if self._report_s == inf:
+            self._report_s = time_s + REPORT_EVERY_S + self._stagger_s
         if isnan(dy):
             self._blank += 1
         else:
@@ -84,7 +86,7 @@ class PlaneQuality:
         return self.report(now_ns) if time_s >= self._report_s else []
 
     def report(self, now_ns: int, last: bool = False) -> list[Item]:
-        self._report_s = inf
+        self._report_s = self._time_s + REPORT_EVERY_S
         items: list[Item] = []
         amounts = (self._blank, self.unmatched, self._saturated)
         for (label, sentence), amount in zip(SENTENCES.items(), amounts, strict=True):

@@ -5,7 +5,7 @@ import time
 from collections import deque
 from collections.abc import Mapping, Sequence
 
-from rigloop.analysis_online.imaging_pipeline import ImagingPipeline
+from rigloop.analysis_online.imaging_pipeline import ImagingPipeline, warm_up
 from rigloop.analysis_online.imaging_signals import LoopLatency
 from rigloop.analysis_online.imaging_trials import TrialResponses
 from rigloop.core.errors import DeviceError, RigloopError
@@ -64,10 +64,8 @@ class Imaging(Part):
     def open(self) -> None:
         microscope = self._microscope
         microscope.open()
-        if self._analysing and not (microscope.scan and microscope.scan.cells):
-            from rigloop.analysis_online.imaging_field import warm_up
-
-            warm_up(microscope.imaging, microscope.pixel_types)
+        if self._analysing:
+            warm_up(microscope.scan, microscope.pixel_types)
         if self._timekeeper and not microscope.settings.trigger and microscope.settings.wait_s:
             self._wait_for_grab(microscope.settings.wait_s)
         if microscope.scan:

@@ -6,7 +6,6 @@ import threading
 from contextlib import contextmanager
 
 import numpy as np
-import zmq
 
 from rigloop.drivers.microscope.relay import Relay
 
@@ -27,19 +26,16 @@ class Matlab:
 def running_relay():
     """Yields the relay, its address for sessions, and what it has told the user."""
     stop, told = threading.Event(), []
-    with zmq.Context() as context, context.socket(zmq.PUB) as publisher:
-        publisher.linger = 0
-        port = publisher.bind_to_random_port("tcp://127.0.0.1")
-        with Relay(publisher, 0) as relay:
+    with Relay(0, 0) as relay:
 
-            def serve():
-                while not stop.is_set():
-                    told.extend(relay.step())
+        def serve():
+            while not stop.is_set():
+                told.extend(relay.step())
 
-            thread = threading.Thread(target=serve)
-            thread.start()
-            try:
-                yield relay, f"127.0.0.1:{port}", told
-            finally:
-                stop.set()
-                thread.join()
+        thread = threading.Thread(target=serve)
+        thread.start()
+        try:
+            yield relay, relay.address, told
+        finally:
+            stop.set()
+            thread.join()

@@ -28,7 +28,6 @@ DTYPES: dict[float, np.dtype[Any]] = {
     TRACES: np.dtype("<f4"),
 }
 MAX_VALUES = 4096 * 4096
-MATLAB_PORT, SESSION_PORT = 7472, 7473
 HEARTBEAT_S = 0.2
 BUFFERED_FRAMES = 500
 
@@ -46,17 +45,23 @@ class Envelope(msgspec.Struct, omit_defaults=True):
 
 
 class Relay:
-    """`publisher` is a bound PUB socket. A new connection from MATLAB replaces the one before."""
+    """Port 0 takes a free one. A new connection from MATLAB replaces the one before."""
 
-    def __init__(self, publisher: zmq.Socket[bytes], matlab_port: int) -> None:
-        self._publisher = publisher
+    def __init__(self, matlab_port: int, session_port: int) -> None:
+        self._publisher: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.PUB)
+        self._publisher.setsockopt(zmq.SNDHWM, BUFFERED_FRAMES)
         try:
+            if not (0 <= matlab_port < 2**16 and 0 <= session_port < 2**16):
+                raise OSError(0, "ports go from 1 to 65535")
+            self._publisher.bind(f"tcp://127.0.0.1:{session_port or '*'}")
             self._server = socket.create_server(("127.0.0.1", matlab_port))
-        except OSError as error:
+        except (OSError, zmq.ZMQError) as error:
+            self._publisher.close(linger=0)
             raise BadInput(
-                f"Cannot listen on port {matlab_port}: {error.strerror}. "
-                "Close the other relay, or choose another port."
+                f"Cannot listen on ports {matlab_port} and {session_port}: {error.strerror}. "
+                "Close the other relay, or choose other ports."
             ) from None
+        self.address = self._publisher.getsockopt_string(zmq.LAST_ENDPOINT).removeprefix("tcp://")
         self.matlab_port: int = self._server.getsockname()[1]
         self.frames = 0
         self._matlab: socket.socket | None = None
@@ -71,6 +76,7 @@ class Relay:
     def __exit__(self, *_: object) -> None:
         self._hang_up()
         self._server.close()
+        self._publisher.close(linger=0)
 
     def step(self) -> list[str]:
         """Pass on what comes within a moment. Returns anything that the user should be told."""
