@@ -10,6 +10,7 @@ from rigloop.configs.wiring import WIRES
 from rigloop.core.errors import DeviceError
 from rigloop.drivers.board import Edge, Samples, Trouble
 from rigloop.drivers.catalogue import find_driver
+from rigloop.drivers.simulated import SimulatedBoard
 from tests.drivers.pty_device import wait_for
 
 
@@ -50,10 +51,10 @@ class Running:
     def edges(self, count=0):
         return self._once(count, lambda: [r for r in self.readings if isinstance(r, Edge)])
 
-    def troubles(self, label=None, count=0):
+    def troubles(self, label="", count=0):
         def found():
             troubles = [r for r in self.readings if isinstance(r, Trouble)]
-            return [trouble for trouble in troubles if label in (None, trouble.label)]
+            return [trouble for trouble in troubles if trouble.label.startswith(label)]
 
         return self._once(count, found)
 
@@ -76,7 +77,9 @@ class Running:
     def _read(self):
         try:
             while not self._stop.is_set():
-                self.readings += self.board.read()
+                self.readings += (readings := self.board.read())
+                if not readings and isinstance(self.board, SimulatedBoard):
+                    self._stop.wait(0.002)  # the twin never waits
         except Exception as error:
             self.error = error
 

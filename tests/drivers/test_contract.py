@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 
 from rigloop.core.errors import BadInput, DeviceError
+from rigloop.drivers.board import Edge
+from rigloop.drivers.simulated import SimulatedBoard
 from tests.drivers.fake_bpod import FakeBpod
 from tests.drivers.fake_bpod_analog import FakeBpodAnalog
 from tests.drivers.fake_daqmx import FakeDaqmx
@@ -18,9 +20,41 @@ from tests.drivers.pty_device import wait_for
 from tests.drivers.simulated_arduino import SimulatedArduino
 
 
+class TwinPins:
+    """Gives the simulated twin the face of the other stand-ins. Its pins are its ports' names."""
+
+    changes = ()
+
+    def __init__(self):
+        self.board, self._early = None, []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        pass
+
+    def attach(self, wires):
+        self.board = SimulatedBoard("board", None, wires)
+        self.board.levels |= dict(self._early)
+        return self.board
+
+    def set_input(self, pin, high):
+        if self.board:
+            self.board.drive(Edge(pin, high, time.perf_counter_ns()))
+        else:
+            self._early.append((pin, high))
+
+    def level(self, pin):
+        return self.board.levels[pin]
+
+    def unplug(self):
+        self.board.plugged_in = False
+
+
 @dataclass
 class Kind:
-    driver: str
+    driver: str | None
     device: Callable
     inputs: tuple = ()
     outputs: tuple = ()
@@ -40,8 +74,10 @@ class Kind:
         return not (output and self.active_low_outputs)
 
     def board(self, device, wires=None):
-        settings = {} if self.driver == "nidaq" else {"port": device.port}
-        return make(self.driver, settings, **(self.wires() if wires is None else wires))
+        wires = self.wires() if wires is None else wires
+        if self.driver is None:
+            return device.attach(wires)
+        return make(self.driver, {} if self.driver == "nidaq" else {"port": device.port}, **wires)
 
     def are_on(self, device):
         return [device.level(pin) == self.on(n) for n, pin in enumerate(self.outputs)]
@@ -58,6 +94,7 @@ KINDS = {
     "nidaq-polled": Kind("nidaq", lambda: FakeDaqmx(modern=False), *CARD, active_low_outputs=True),
     "bpod": Kind("bpod", FakeBpod, *BPOD),
     "bpod-analog": Kind("bpod-analog", FakeBpodAnalog, analog={5: 5, 2: 2}),
+    "twin": Kind(None, TwinPins, ("in0", "in1"), ("out0", "out1"), active_low_outputs=True),
 }
 
 
@@ -104,7 +141,7 @@ def test_outputs_start_idle_change_one_at_a_time_and_end_idle(kind, device):
     wait_for(lambda: kind.are_on(device) == [False, False])
 
 
-@each(lambda kind: kind.outputs)
+@each(lambda kind: kind.driver and kind.outputs)
 def test_the_supervisor_idles_the_outputs_of_a_dead_controller(kind, device):
     with running(kind.board(device)) as run:
         run.write("out0", kind.on(0))
@@ -144,7 +181,7 @@ def test_a_pulled_cable_is_an_error_that_names_the_device(kind, device):
         error = wait_for(lambda: run.error)
     assert isinstance(error, DeviceError)
     assert "'board'" in str(error)
-    assert "cable" in str(error)
+    assert ("cable" if kind.driver else "unplugged") in str(error)
 
 
 @each(lambda kind: kind.device in (FakeFirmata, FakeDaqmx, FakeBpod, FakeBpodAnalog))
@@ -165,7 +202,7 @@ def test_a_quiet_device_is_not_taken_for_a_dead_one(kind, device):
         assert run.readings == []
 
 
-@each()
+@each(lambda kind: kind.driver)
 def test_a_second_program_is_refused_and_does_not_disturb_the_first(kind, device):
     with running(kind.board(device)) as run:
         if kind.outputs:
@@ -180,7 +217,7 @@ def test_a_second_program_is_refused_and_does_not_disturb_the_first(kind, device
             wait_for(lambda: kind.are_on(device) == [True, False])
 
 
-@each()
+@each(lambda kind: kind.driver)
 def test_wrong_wiring_is_refused_before_the_device_is_touched(kind):
     unplugged = type("Unplugged", (), {"port": "/dev/no-such-port"})
     port, right = next(iter(kind.wires().items()))

@@ -38,7 +38,7 @@ def test_an_overflow_of_edges_is_reported_and_the_level_is_read_afresh(card):
         card.set_input("port0/line0", True)
         card.overflowing.add(DI)
         edge, trouble = run.board.read()
-    assert (edge.high, trouble.label) == (True, "lost_edges")
+    assert (edge.high, trouble.label) == (True, "lost_edges:board")
 
 
 def test_an_overflow_of_samples_is_reported_and_sampling_goes_on(card):

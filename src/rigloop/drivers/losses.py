@@ -7,7 +7,7 @@ REPEAT_AFTER_NS = SECOND
 
 
 class Losses:
-    """`sentence` has `{}` where the running total goes."""
+    """`sentence` has `{}` where the running total goes. A report keeps each label's latest."""
 
     def __init__(self, label: str, sentence: str) -> None:
         self._label = label
@@ -34,10 +34,10 @@ class Losses:
 
 def garbled_bytes(device: str) -> Losses:
     return Losses(
-        "garbled_data",
+        f"garbled_data:{device}",
         f"'{device}' has sent {{}} garbled bytes, so inputs may be missing. Try another USB cable.",
     )
 
 
 def lost_samples(source: str, fix: str) -> Losses:
-    return Losses("lost_samples", f"'{source}' has lost about {{}} samples. {fix}")
+    return Losses(f"lost_samples:{source}", f"'{source}' has lost about {{}} samples. {fix}")

@@ -168,5 +168,5 @@ class FirmataBoard(Board):
                 f"{self._link} did not report its inputs at the start, so they are taken as off "
                 "until they change. Upload StandardFirmata 2.4 or later."
             )
-            self._early.append(Trouble("unknown_levels", sentence))
+            self._early.append(Trouble(f"unknown_levels:{self.name}", sentence))
         return self._firmware.levels()

@@ -29,17 +29,17 @@ class OwnFirmware(StockFirmware):
         self._pulse_ends_ns: dict[str, int] = {}
         self._troubles = {
             MISSED_EDGES: Losses(
-                "lost_edges",
+                f"lost_edges:{device}",
                 f"The inputs of '{device}' changed too fast to send, {{}} times, and edges were "
                 "lost. Look for a loose wire or a missing pull-up.",
             ),
             BROKEN_COMMANDS: Losses(
-                "lost_commands",
+                f"lost_commands:{device}",
                 f"'{device}' got {{}} garbled commands, so outputs may have been missed. "
                 "Try another USB cable, or a lower fast_baud.",
             ),
             WATCHDOG_FIRED: Losses(
-                "watchdog",
+                f"watchdog:{device}",
                 f"'{device}' heard nothing from the PC for 0.5 s and turned its outputs off "
                 "({} times so far). Close other programs.",
             ),

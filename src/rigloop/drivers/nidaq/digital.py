@@ -29,7 +29,7 @@ class Inputs:
         self._card, self._pins, self._poll_s = card, pins, poll_s
         self._sample = np.zeros((len(pins), 1), dtype=np.bool_)
         self._lost = Losses(
-            "lost_edges",
+            f"lost_edges:{card.device}",
             f"The inputs of '{card.device}' changed too fast to read, {{}} times, and edges were "
             "lost. Look for a loose wire.",
         )
