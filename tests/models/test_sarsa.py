@@ -56,7 +56,7 @@ def test_mice_learn_as_those_of_an_independent_implementation_did():
     parameters=st.builds(
         Parameters, st.floats(0.03, 0.99), st.floats(0.1, 31), st.floats(0.03, 0.99)
     ),
-    box=st.sampled_from([Box(), Box(60.1, 0.5, 0.5), Box(30.3, 0.4, 1.0), Box(5, 0.5, 0.01)]),
+    box=st.sampled_from([Box(), Box(60.4, 0.5, 0.5), Box(30.3, 0.4, 1.0), Box(5, 0.5, 0.01)]),
     trained=st.booleans(),
 )
 def test_the_compiled_loop_equals_the_engine_on_the_same_random_numbers(

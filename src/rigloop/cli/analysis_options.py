@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from rigloop.core.errors import BadInput
+
 if TYPE_CHECKING:
     from rigloop.analysis_offline.pages import Page
     from rigloop.analysis_offline.results import Results
@@ -32,6 +34,8 @@ def add_seed_and_out(parser: argparse.ArgumentParser, command: str) -> None:
 
 def out_folder(args: argparse.Namespace) -> Path:
     folder: Path = args.out or Path("analyses", args.command)
+    if folder.is_file():
+        raise BadInput(f"{folder} is a file. Give --out a folder.")
     return folder
 
 
@@ -40,7 +44,16 @@ def warn(notes: Iterable[str]) -> None:
         print(f"warning: {note}", file=sys.stderr)
 
 
-def save(args: argparse.Namespace, results: "Results", page: "Page") -> Path:
-    """Writes the tables and the page, and returns the page's path."""
-    results.write_tables(out_folder(args))
-    return page.write(out_folder(args) / f"{args.command}.html")
+def save(
+    args: argparse.Namespace, sources: Iterable[Path], results: "Results", page: "Page"
+) -> Path:
+    """Writes the tables and the page, but never over one of `sources`. Returns the page's path."""
+    folder = out_folder(args)
+    names = [f"{name}.csv" for name in results.tables]
+    read = {source.resolve() for source in sources}
+    for name in (name for name in names if (folder / name).resolve() in read):
+        raise BadInput(f"The results would replace your {folder / name}. Give another --out.")
+    results.write_tables(folder)
+    page.heading("Tables")
+    page.text(f"Written with this page: {', '.join(names)}.")
+    return page.write(folder / f"{args.command}.html")

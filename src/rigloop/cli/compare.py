@@ -42,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
         else:
             results = compare.compare_days(_pairs(args, chain([first], days)), args.seed)
     warn(results.notes)
-    path = save(args, results, compare.compare_page(results, f"seed {args.seed}"))
+    path = save(args, args.matches, results, compare.compare_page(results, f"seed {args.seed}"))
     if "pairs" in results.tables:
         print(results.tables["pairs"][compare.VERDICT].to_string(index=False, float_format="%.3g"))
     if "bootstrap" in results.tables:

@@ -56,7 +56,12 @@ def run(args: argparse.Namespace) -> int:
         )
     results.notes[:0] = notes
     warn(results.notes)
-    path = save(args, results, fit.fit_page(results, f"{source} · seed {args.seed}"))
+    path = save(
+        args,
+        filter(None, [args.measures]),
+        results,
+        fit.fit_page(results, f"{source} · seed {args.seed}"),
+    )
     for label, value in fit.headline(results).items():
         print(f"{label}: {value}")
     if "recovery" in results.tables:

@@ -33,7 +33,9 @@ def run(args: argparse.Namespace) -> int:
         )
     results.notes[:0] = notes
     warn(results.notes)
-    path = save(args, results, predict.predict_page(results, f"{source.name} · seed {args.seed}"))
+    path = save(
+        args, [source], results, predict.predict_page(results, f"{source.name} · seed {args.seed}")
+    )
     print("Mean squared error on held-out mice, as a share of the variance:")
     print(results.tables["errors"].iloc[:, :4].round(3).to_string(index=False))
     found = results.tables["effects"].query("found")

@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
     warn(results.notes)
     if args.out or not args.json:
         subtitle = f"{some(path.name for path in args.files)} · seed {args.seed}"
-        path = save(args, results, sequences.sequences_page(results, subtitle))
+        path = save(args, args.files, results, sequences.sequences_page(results, subtitle))
     if args.json:
         # Through msgspec, which writes NaN as null; then as ASCII, which any console can print.
         summary = json.loads(msgspec.json.encode(sequences.summary(bouts, results)))

@@ -39,6 +39,10 @@ def imaged(animal, seed, treatment="none", kind="grating", cells=60, repeats=10)
     time_s = np.arange(0, len(stimuli) * trial_s, 1 / RATE_HZ)
     traces = np.array([cortex.measure(cortex.step()) for _ in time_s])
     _, activity = centred_activity(traces[:, 0] - 0.7 * traces[:, 1], RATE_HZ)
+    lengths_s = rng.exponential([20, 6], (len(stimuli) * trial_s, 2))  # resting, then running
+    running = np.searchsorted(lengths_s.cumsum(), time_s) % 2 == 1
+    for showing in showings:
+        showing["running"] = running[int(showing["on_s"] * RATE_HZ)]
     y_px, x_px = 256 * tuning.place.T
     table = {"plane": 0, "roi": range(cells), "y_px": y_px, "x_px": x_px, "time_offset_s": 0.0}
     return Imaged(
@@ -47,7 +51,7 @@ def imaged(animal, seed, treatment="none", kind="grating", cells=60, repeats=10)
         kind,
         time_s,
         activity,
-        np.zeros(len(time_s), bool),
+        running,
         pd.DataFrame(table),
         None,
         pd.DataFrame(showings),

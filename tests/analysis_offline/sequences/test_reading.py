@@ -9,6 +9,10 @@ from hypothesis import strategies as st
 
 from rigloop.analysis_offline.sequences import Selection, read_bouts
 from rigloop.cli.main import main
+from rigloop.rigs.fast import run_fast
+from rigloop.rigs.planning import make_plan
+from rigloop.storage.amendments import Amendment, append_amendment
+from rigloop.storage.session import open_session
 
 OLD_TABULAR = """Observation id,cage 1,,,,,,,
 ,,,,,,,,
@@ -187,3 +191,25 @@ def test_real_labels_of_many_videos_and_raters(run, data):
     assert counts == {"Supported": 42, "Unsupported": 30, "Grooming": 1}
     assert len(bouts.table) + bouts.dropped.total() == 5518
     assert "line 5032" in bouts.notes[0]
+
+
+def test_a_rehearsed_session_gives_its_pokes_or_its_states(run, tmp_path):
+    plan = make_plan("holebox", "m1", simulated=True, fast=True, seed=1)
+    folder = run_fast(plan, tmp_path)
+    with open_session(folder) as session:
+        measures = session.measures
+    result = run(folder, "--points")
+    trials = measures["trials"]
+    assert result["bouts"] == {"poke": trials + measures["iti_pokes"], "pellet": trials}
+    assert result["transitions"]["poke"]["pellet"] == trials
+    assert result["mean_duration_s"]["poke"] == pytest.approx(measures["poke_duration_s"])
+    assert run(folder / "session.h5", "--states")["transitions"]["cue"] == {"response": trials}
+
+    append_amendment(folder, Amendment("excluded", "ill", excluded=True))
+    assert "was excluded" in run(folder, PLAIN)["warnings"][0]
+
+
+def test_results_never_replace_the_file_that_was_read(run, tmp_path):
+    (own := tmp_path / "bouts.csv").write_text(PLAIN)
+    assert run(own, "--out", tmp_path)[0] == run(own, "--out", own)[0] == 2
+    assert own.read_text() == PLAIN

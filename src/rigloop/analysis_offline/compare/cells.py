@@ -108,7 +108,8 @@ def changes(baseline: Responses, treatment: Responses) -> Changes:
     scale = np.hypot(baseline.spread, treatment.spread) / np.sqrt(2)
     (a1, a2), (b1, b2) = (_halves(day.activity / scale, blocks) for day in (baseline, treatment))
     signals = [mean_of(np.moveaxis(one * other, -1, 0)) for one, other in ((a1, a2), (b1, b2))]
-    a1, a2, b1, b2 = (_unit(np.nan_to_num(each)) for each in (a1, a2, b1, b2))
+    in_all = np.isfinite(a1 + a2 + b1 + b2)
+    a1, a2, b1, b2 = (_unit(np.where(in_all, each, 0)) for each in (a1, a2, b1, b2))
     within = np.vecdot(a1, a2) * np.vecdot(b1, b2)
     across = np.vecdot(a1, b1) * np.vecdot(a2, b2) + np.vecdot(a1, b2) * np.vecdot(a2, b1)
     return Changes(signals[0], signals[1], within - across / 2)

@@ -22,10 +22,13 @@ _MOST_NOTES = 4
 
 def compare_page(results: Results, subtitle: str = "") -> Page:
     tables = results.tables
+    subtitle += " · simulated" * any(
+        tables["pairs" if "pairs" in tables else "phases"]["simulated"]
+    )
     if "phases" in tables:
         return _maps_page(results, subtitle)
     pairs = tables["pairs"]
-    page = Page("Baseline against treatment", subtitle + " · simulated" * any(pairs["simulated"]))
+    page = Page("Baseline against treatment", subtitle)
     page.facts(
         {"Animals": pairs["subject"].nunique(), "Fields": len(pairs), "Cells": pairs["cells"].sum()}
         | {
@@ -78,6 +81,7 @@ def _cells(page: Page, cells: pd.DataFrame) -> None:
             before, after = (cells[f"{name}_{day}"] for day in DAYS)
             panel.plot(before, after, ".", alpha=0.4, markeredgewidth=0)
             panel.plot(*[before.agg(["min", "max"])] * 2, color=GREY, linewidth=0.8)
+            panel.locator_params(nbins=5)
             panel.set(title=title, xlabel="baseline", ylabel="treatment")
 
 
@@ -111,12 +115,13 @@ def _gratings(page: Page, tables: dict[str, pd.DataFrame]) -> None:
             for day, colour in zip(DAYS, (BLUE, ORANGE), strict=True):
                 _dots_and_mean(panel, along, "orientation_deg", f"{name}_{day}", colour, day)
             panel.set(title=title, xlabel="orientation (°)")
+            panel.update_datalim([(0, 0)])
         axes[1].legend()
         for day, colour in zip(DAYS, (BLUE, ORANGE), strict=True):
             _dots_and_mean(axes[4], angles, "apart", f"angle_{day}_deg", colour, day)
         axes[4].set(title="Angle between axes (°)", xlabel="orientations apart (°)", ylim=(0, 180))
         _by_comparison(axes[5], tables["axes"], "orientation_deg", "turn_deg")
-        axes[5].set(title="Turn of each axis (°)", xlabel="orientation (°)")
+        axes[5].set(title="Turn of each axis (°)", xlabel="orientation (°)", ylim=(0, None))
 
 
 def _movie(page: Page, tables: dict[str, pd.DataFrame]) -> None:

@@ -29,6 +29,7 @@ def _map(session: Imaged, notes: list[str]) -> pd.DataFrame:
     notes += session.notes
     table = session.cells[["plane", "roi", "y_px", "x_px"]].copy()
     table.insert(0, "session", session.name)
+    table.insert(1, "simulated", session.simulated)
     sweeps = dict(list(session.showings.groupby(session.showings["direction_deg"] % 360)))
     for axis, directions in AXES.items():
         if min(len(sweeps.get(direction, ())) for direction in directions) < FEWEST_SWEEPS:

@@ -1,6 +1,7 @@
 """Gathers scored files and sessions into sequences of bouts, and counts all that is left out."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -88,6 +89,7 @@ def find_name(typed: str, names: Collection[str], what: str) -> str:
 
 def spelling_key(name: str) -> str:
     """What `Head dip` and `head_dip` have in common. One-key codes such as s and S stay apart."""
+    name = unicodedata.normalize("NFKC", name)
     if len(name) == 1 or any(map(str.isdigit, name)):
         return name if len(name) == 1 else name.casefold()  # m1.1 is not m11
     return _INNER_SEPARATORS.sub("", name).casefold()
