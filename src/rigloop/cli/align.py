@@ -5,11 +5,9 @@ from argparse import ArgumentParser, Namespace
 from collections import defaultdict
 from pathlib import Path
 
-import numpy as np
-
-from rigloop.analysis_online.alignment import Floats, align
+from rigloop.analysis_online.alignment import align
 from rigloop.core.errors import BadInput, suggest
-from rigloop.core.time import SECOND
+from rigloop.core.time import seconds
 from rigloop.storage.tables import read_column
 
 HEADINGS = ("time", "times", "timestamp", "pulse_time_s", "sync_time_s", "seconds")
@@ -41,7 +39,7 @@ def run(args: Namespace) -> int:
     return 0
 
 
-def _pulse_times(path: Path, port: str) -> Floats:
+def _pulse_times(path: Path, port: str) -> list[float]:
     if not path.is_dir() and path.suffix.lower() != ".h5":
         return read_column(path, "time_s", HEADINGS).numbers("time_s")
     from rigloop.storage.session import open_session
@@ -53,4 +51,4 @@ def _pulse_times(path: Path, port: str) -> Floats:
                 onsets_ns[event.name].append(event.happened_ns)
     if port not in onsets_ns:
         raise BadInput(f"{path} has no pulses on '{port}'. Set --port. {suggest(port, onsets_ns)}")
-    return np.array(onsets_ns[port]) / SECOND
+    return [seconds(onset_ns) for onset_ns in onsets_ns[port]]

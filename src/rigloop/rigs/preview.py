@@ -86,6 +86,8 @@ def _size_px(screen_px: tuple[int, int], width_px: int | None) -> tuple[int, int
 def _without_unused_microscope(plan: Plan) -> Plan:
     if any(source not in SIGNALS for source in plan.signals.values()):
         return plan
-    unused = plan.drivers(Microscope)  # type: ignore[type-abstract]
+    unused = plan.drivers(Microscope)
     devices = {name: table for name, table in plan.devices.items() if name not in unused}
-    return Plan(**{key: getattr(plan, key) for key in Plan.model_fields} | {"devices": devices})
+    return Plan.model_validate(
+        {key: getattr(plan, key) for key in Plan.model_fields} | {"devices": devices}
+    )

@@ -11,6 +11,7 @@ from rigloop.drivers.display.interface import Display
 from rigloop.drivers.display.photodiode import Photodiode
 from rigloop.drivers.display.presenter import Presenter
 from rigloop.drivers.display.scenes import check_showable
+from rigloop.drivers.display.settings import ScreenSettings
 from rigloop.drivers.display.twin import DisplayTwin
 from rigloop.rigs.plan import Plan
 
@@ -61,7 +62,7 @@ def screen_ports(plan: Plan) -> list[str]:
 
 def make_display(plan: Plan) -> Display | None:
     """The rig's screen, or in a rehearsal its twin, not yet open."""
-    displays = plan.drivers(Display)  # type: ignore[type-abstract]
+    displays: dict[str, tuple[type[Display], ScreenSettings]] = plan.drivers(Display)
     if len(displays) > 1:
         where = plan.rig_path or plan.rig
         raise BadInput(f"{where} has several screens: {', '.join(displays)}. Keep one.")

@@ -239,7 +239,7 @@ def test_nothing_flashes_before_the_first_stimulus_or_after_the_last(
     before = len(film)
     presenter.notice(Event(0, "stimulus", "screen", {"due_ns": 0, "stimulus": {"type": "grating"}}))
     presenter.advance(presenter.deadline_ns)
-    presenter.finish(0)
+    presenter.notice(Event(0, "end", "stopped"))
     presenter.close()
     assert before > 100
     assert [levels == [level] for levels in film] == [True] * before + [False, True]

@@ -98,7 +98,7 @@ def _video(movie: Movie, path: Path) -> Clip:
         if not container.streams.video:
             raise ValueError("it has no video in it")
         stream = container.streams.video[0]
-        rate_hz = movie.frame_rate_hz or stream.guessed_rate or stream.average_rate
+        rate_hz = movie.frame_rate_hz or stream.average_rate or stream.guessed_rate
         n_frames = sum(1 for packet in container.demux(stream) if packet.size)
     first = next(decode(), None)
     if first is None:

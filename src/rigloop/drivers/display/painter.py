@@ -18,7 +18,7 @@ from rigloop.drivers.display.luminance import grey_level, level_table
 from rigloop.drivers.display.settings import ScreenSettings
 from rigloop.drivers.display.spool import Spool
 
-_SET_UNIFORM = (None, gl.glUniform1f, gl.glUniform2f, gl.glUniform3f)
+_SET_UNIFORM = {1: gl.glUniform1f, 2: gl.glUniform2f, 3: gl.glUniform3f}
 
 
 class Program:

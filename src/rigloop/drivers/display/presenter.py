@@ -72,6 +72,8 @@ class Presenter(Part):
             return self._expect(item)
         if item.kind == "trial":
             return self._record.follow_trial(item)
+        if item.kind == "end":
+            return self._blank(item.time_ns)
         if item.kind == "input" and self._photodiode:
             self._photodiode.notice(item)
         return ()
@@ -93,20 +95,24 @@ class Presenter(Part):
         return items
 
     def finish(self, end_ns: int) -> Sequence[Item]:
+        items = self._blank(end_ns) + self._record.finish(end_ns)
+        if self._photodiode:
+            items += self._photodiode.finish(end_ns)
+        return items
+
+    def close(self) -> None:
+        self._display.close()
+
+    def _blank(self, end_ns: int) -> list[Item]:
+        """The last flip, so that no stimulus stays frozen on the screen while the session closes."""
         items: list[Item] = []
         while self._display.is_virtual and round(self._next_ns) < end_ns:
             self._flip(items)
         if not isinstance(self._shown.stimulus, BLANKS):
             self._waiting = deque([Change(self._background, self._next_ns)])
             self._flip(items)
-        items += self._record.finish(end_ns)
-        if self._photodiode:
-            items += self._photodiode.finish(end_ns)
         self.deadline_ns = NEVER
         return items
-
-    def close(self) -> None:
-        self._display.close()
 
     def _expect(self, request: Event) -> list[Item]:
         """Queue a change, in place of any that are due at or after it."""
