@@ -159,6 +159,7 @@ def test_one_mouse_needs_the_models_spread(sessions):
     [
         ("a,1,20,500\na,1,21,500", "line 3: a has day 1 already"),
         ("a,1,20,500\nA,2,21,500", "spelt a, A"),
+        ("a,1,20,500\nTotal,1,20,500", "'Total' is a summary"),
         ("a,0,20,500", "from 1"),
         (",1,20,500", "no subject"),
         ("a,1,-1,500", "trials is -1"),

@@ -82,6 +82,8 @@ def test_too_few_mice_or_an_unknown_input_is_named():
     study = virtual_study(0, mice=9)
     with pytest.raises(BadInput, match=r"needs 10 .* there are 9"):
         predict_parameters(study)
+    with pytest.raises(BadInput, match="anxiety '3 s' of m0 on day 1 is not a number"):
+        predict_parameters(study.assign(anxiety="3 s"))
     with pytest.raises(BadInput, match="Did you mean 'anxiety'"):
         predict_parameters(study, extra_inputs=["anxeity"])
 

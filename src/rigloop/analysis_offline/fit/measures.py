@@ -35,6 +35,7 @@ _NUMBERS = {
     "study_day": [],
     **{f"true_{name}": [] for name in Parameters._fields},
 }
+_SUMMARIES = ("total", "sum", "mean", "average", "median", "sd", "sem")
 _WORDS: dict[str, list[str]] = {"counts": [], "experiment": []}
 
 
@@ -87,6 +88,8 @@ def _check_rows(table: Table, sessions: pd.DataFrame) -> None:
     subjects = sessions["subject"]
     for row in np.flatnonzero(subjects.map(is_missing))[:1].tolist():
         raise table.error(row, "it has no subject. Name the mouse on every row.")
+    for row in np.flatnonzero(subjects.str.casefold().isin(_SUMMARIES))[:1].tolist():
+        raise table.error(row, f"'{subjects[row]}' is a summary, not a mouse. Remove the row.")
     for _, ways in subjects.groupby(subjects.str.casefold()):
         if len(first := ways.drop_duplicates()) > 1:
             raise table.error(first.index[1], f"one mouse is spelt {some(first)}. Use one.")

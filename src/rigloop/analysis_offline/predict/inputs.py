@@ -21,6 +21,7 @@ HISTORY = ("previous_pellets", "previous_misses")
 NORADRENALINE = {"clonidine": -1.0, "yohimbine": 1.0}
 MOST_LEVELS = 8
 MOST_INPUTS = 40
+_ALWAYS_NUMBERS = ("anxiety", "novelty_response", "weight_percent")
 _NOTHING = ("", "-", "no", "none", "false", "control", "unstressed", "saline", "vehicle")
 
 
@@ -59,7 +60,7 @@ def _as_numbers(fits: pd.DataFrame, heading: str, name: str) -> pd.DataFrame:
     """Numbers as they are, and words as a 0 or 1 for each but the first."""
     cells = fits[heading].astype(object).fillna("").astype(str)
     filled = cells[~cells.map(is_missing)]
-    if filled.empty or filled.map(is_number).mean() > 0.5:
+    if name in _ALWAYS_NUMBERS or filled.empty or filled.map(is_number).mean() > 0.5:
         try:
             return pd.DataFrame({name: parse_numbers(cells.tolist(), "%")}, fits.index)
         except BadCell as bad:

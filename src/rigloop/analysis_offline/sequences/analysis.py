@@ -143,7 +143,7 @@ def _choose(
 ) -> None:
     table = results.tables["bouts"]
     usable = table.duplicated("sequence", keep=False).to_numpy()
-    recording = table[usable].groupby([*_RECORDING, "subject"]).ngroup().to_numpy(np.int64)
+    recording = np.asarray(table[usable].groupby([*_RECORDING, "subject"]).ngroup(), np.int64)
     if (recordings := recording.max() + 1) < FEWEST_RECORDINGS:
         results.notes.append(
             f"No model choice: it needs {FEWEST_RECORDINGS} recordings with transitions, "
