@@ -1,7 +1,6 @@
 """A task's settings, validated by the types that it declares."""
 
 from collections.abc import Iterable, Mapping
-from functools import cache
 from typing import Annotated, Any
 
 from pydantic import Field, PydanticUserError, create_model
@@ -9,14 +8,14 @@ from pydantic_core import from_json, to_json
 
 from rigloop.configs.experiment import Layer, Options, merged
 from rigloop.configs.schema import Schema, validate, with_absolute_paths
-from rigloop.core.declarations import REQUIRED, Setting, declarations
+from rigloop.core.declarations import REQUIRED, Setting, declarations, once_per_class
 from rigloop.core.errors import BadInput
 from rigloop.core.task import Task
 
 MAX_DURATION_S = 30 * 24 * 3600
 
 
-@cache
+@once_per_class
 def settings_schema(task_class: type[Task]) -> type[Schema]:
     """Every key is optional in it, so that it can validate one layer or one change."""
     fields: dict[str, Any] = {

@@ -1,16 +1,19 @@
 """What a task's class declares: its states, ports, settings, variables and measures."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cache
 from inspect import get_annotations
-from typing import Any, ClassVar, TypeVar, get_args, get_origin
+from typing import Any, ClassVar, TypeVar, cast, get_args, get_origin
 
 from rigloop.core.errors import BadInput
 from rigloop.core.ports import GroupOf, Port
 from rigloop.core.rules import State
 from rigloop.core.task import Measure, Task, Variable
+
+R = TypeVar("R")
+T = TypeVar("T", bound=Task)
 
 REQUIRED: Any = ...
 """The default of a setting that has none."""
@@ -33,7 +36,12 @@ class Declarations:
     measures: dict[str, Measure]
 
 
-@cache
+def once_per_class(function: Callable[[type[Task]], R]) -> Callable[[type[Task]], R]:
+    """`functools.cache`, whose own type does not admit a class as the key."""
+    return cast("Callable[[type[Task]], R]", cache(function))
+
+
+@once_per_class
 def declarations(task_class: type[Task]) -> Declarations:
     found = Declarations({}, {}, {}, {}, {}, {})
     hints: dict[str, Any] = {"duration_s": float, "analyses": ClassVar}
@@ -77,9 +85,6 @@ def _sort(found: Declarations, name: str, hint: Any, value: Any) -> None:
 
 def _is_port(hint: Any) -> bool:
     return isinstance(hint, type) and issubclass(hint, Port)
-
-
-T = TypeVar("T", bound=Task)
 
 
 def make_task(

@@ -20,7 +20,7 @@ class Child:
         self.failure: Failed | None = None
         self.is_gone = False
         ours, theirs = SPAWN.Pipe()
-        self.link = Link(ours)  # type: ignore[arg-type, unused-ignore]
+        self.link = Link(ours)
         self.process = SPAWN.Process(target=target, args=(plan_json, theirs, extra), name=name)
         with system.stop_requests_held():
             self.process.start()

@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -149,6 +149,6 @@ def recover(path: Path) -> tuple[Path, bool]:
         return finish(folder, header, recovered=True), True
 
 
-def session_lock(folder: Path) -> Any:
+def session_lock(folder: Path) -> AbstractContextManager[None]:
     """Held from a folder's making until its file is built, so that `recover` keeps off."""
     return holding(folder / JOURNALS / "session.lock", f"{folder} is in use.")

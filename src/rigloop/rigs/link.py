@@ -7,7 +7,6 @@ import threading
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from multiprocessing.connection import Connection
 from typing import TypeAlias, TypeVar
 
 import msgspec
@@ -65,7 +64,7 @@ _decoder = msgspec.json.Decoder(Word)
 
 
 class Link:
-    def __init__(self, pipe: Connection) -> None:
+    def __init__(self, pipe: system.Pipe) -> None:
         self.pipe = pipe
         self._saying = threading.Lock()
 

@@ -7,7 +7,6 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from multiprocessing.connection import Connection
 from multiprocessing.reduction import send_handle
 from pathlib import Path
 from typing import Any
@@ -22,6 +21,7 @@ from rigloop.rigs.commands import checked_command
 from rigloop.rigs.controller import Controller
 from rigloop.rigs.link import Ended, Go, Join, Link, Opened, Ready, Stop, as_a_child
 from rigloop.rigs.plan import Plan
+from rigloop.rigs.system import Pipe
 from rigloop.rigs.workers import CONTROLLER
 from rigloop.stream.control import Inbox, Request
 from rigloop.stream.publisher import Publisher
@@ -219,7 +219,7 @@ class LiveController:
             time.sleep(0.05)
 
 
-def controller_process(plan_json: str, pipe: Connection, heartbeat: Any) -> None:
+def controller_process(plan_json: str, pipe: Pipe, heartbeat: Any) -> None:
     link = Link(pipe)
     live: LiveController | None = None
 

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import closing
-from multiprocessing.connection import Connection
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
@@ -12,6 +11,7 @@ from rigloop.core.events import Event, Item
 from rigloop.core.time import MILLISECOND, SECOND
 from rigloop.rigs.link import Go, Join, Link, Opened, Ready, as_a_child
 from rigloop.rigs.plan import Plan
+from rigloop.rigs.system import Pipe
 from rigloop.rigs.workers import HEARS, PARTS, Worker
 from rigloop.storage.messages import Message
 from rigloop.stream.control import Feeder
@@ -70,7 +70,7 @@ class LiveWorker:
         self._publisher.send(each for each in items if not (isinstance(each, Event) and each.fed))
 
 
-def worker_process(plan_json: str, pipe: Connection, name: str) -> None:
+def worker_process(plan_json: str, pipe: Pipe, name: str) -> None:
     link = Link(pipe)
     # It ends when the supervisor says so, or dies; Ctrl-C reaches it only that way.
     with as_a_child(name, link, stop=lambda: None) as publisher:

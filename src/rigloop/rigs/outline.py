@@ -5,11 +5,10 @@ import inspect
 import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
 from types import FunctionType
 
 from rigloop.configs.schema import Schema
-from rigloop.core.declarations import declarations
+from rigloop.core.declarations import declarations, once_per_class
 from rigloop.core.errors import BadInput, suggest
 from rigloop.core.rules import State
 from rigloop.core.task import Task
@@ -47,7 +46,7 @@ class Method:
         return BadInput(f"{self.file}, line {self.first_line + node.lineno - 1}: {sentence}")
 
 
-@cache
+@once_per_class
 def _methods(task_class: type[Task]) -> list[Method]:
     """Those of the class and its bases, most derived first."""
     methods = []

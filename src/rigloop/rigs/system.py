@@ -9,6 +9,13 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from multiprocessing import connection
+from typing import Any, TypeAlias
+
+if sys.platform == "win32":
+    Pipe: TypeAlias = "connection.PipeConnection[Any, Any]"
+else:
+    Pipe: TypeAlias = "connection.Connection[Any, Any]"
 
 _STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")
 _CONSOLE_CLOSING = (2, 5, 6)  # CTRL_CLOSE_EVENT, CTRL_LOGOFF_EVENT, CTRL_SHUTDOWN_EVENT

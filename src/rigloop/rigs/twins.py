@@ -45,7 +45,8 @@ class Sampler(Part):
             self._board.drive(Samples(self._port, self._values(times_s), times_ns))
         return ()
 
-    finish = advance
+    def finish(self, end_ns: int) -> Sequence[Item]:
+        return self.advance(end_ns)
 
     def _values(self, times_s: np.ndarray) -> np.ndarray:
         wire = self._wire

@@ -1,0 +1,57 @@
+"""`rigloop check`"""
+
+import sys
+from argparse import ArgumentParser, Namespace
+
+from rigloop.cli.bench_console import converse
+from rigloop.cli.session_options import add_experiment
+from rigloop.configs.experiment import read_assignments
+from rigloop.core.errors import BadInput
+from rigloop.rigs.bench import Bench
+from rigloop.rigs.live import claimed
+from rigloop.rigs.plan import Plan
+from rigloop.rigs.planning import make_plan
+from rigloop.rigs.system import on_stop_request
+from rigloop.rigs.task_check import diagram_text, rehearse_task
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_experiment(parser)
+    parser.add_argument("--sim", action="store_true", help="check the files, and no hardware")
+
+
+def run(args: Namespace) -> int:
+    simulated = args.sim or not args.rig
+    layers = [read_assignments(args.set)]
+    plan = make_plan(args.experiment, "check", rig=args.rig, simulated=simulated, layers=layers)
+    print(f"ok: the files of {plan.experiment} are valid.\n\n{diagram_text(plan)}\n")
+    for sentence in plan.warnings.values():
+        print(f"warning: {sentence}")
+    findings = rehearse_task(plan)
+    for finding in findings:
+        _report("error" if finding.is_error else "warning", finding.sentence)
+    task_failed = any(each.is_error for each in findings)
+    if not task_failed:
+        print("ok: the task survived a rehearsal with a random animal.")
+    return max(int(task_failed), 0 if simulated else _check_hardware(plan))
+
+
+def _check_hardware(plan: Plan) -> int:
+    def interrupt() -> None:
+        raise KeyboardInterrupt  # which idles the outputs on its way out
+
+    with on_stop_request(interrupt), claimed(plan), Bench(plan) as bench:
+        errors = [error for error in bench.results.values() if error]
+        for name, error in sorted(bench.results.items()):
+            _report("error" if error else "ok", f"{name}: {error or 'connected.'}")
+        for port in (port for port, on in bench.is_on.items() if on and port in plan.task_ports):
+            print(f"warning: '{port}' is on now. If nothing is in it, check its `active` level.")
+        if not errors and sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
+            converse(bench)
+    return 0 if not errors else 2 if all(isinstance(each, BadInput) for each in errors) else 1
+
+
+def _report(verdict: str, sentence: str) -> None:
+    print(
+        f"{verdict}: {sentence}", file=sys.stderr if verdict == "error" else sys.stdout, flush=True
+    )
