@@ -60,7 +60,7 @@ def find_clip(movie: Movie) -> Clip:
         raise BadInput(
             f"{path} lasts {clip.n_frames / clip.rate_hz:.4g} s ({clip.n_frames} frames at "
             f"{clip.rate_hz:.4g} a second), but {movie.length_s:g} s are to be shown. "
-            "Use a longer clip, or show less of it."
+            "Use a longer clip, or lower stimulus_s (length_s in a task of your own)."
         )
     if max(clip.shape) > MAX_SIDE_PX:
         raise BadInput(f"{path} is over {MAX_SIDE_PX} pixels on a side. Scale it down.")

@@ -104,7 +104,7 @@ class Presenter(Part):
         self._display.close()
 
     def _blank(self, end_ns: int) -> list[Item]:
-        """The last flip, so that no stimulus stays frozen on the screen while the session closes."""
+        """The last flip, so that no stimulus stays frozen while the session closes."""
         items: list[Item] = []
         while self._display.is_virtual and round(self._next_ns) < end_ns:
             self._flip(items)
