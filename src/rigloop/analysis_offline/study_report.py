@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import cycle
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -30,9 +31,12 @@ def write_reports(lab: Path, unblind: bool = False) -> list[Path]:
     return [path for table in tables for path in write_report(table, lab, unblind)]
 
 
-def write_report(table: StudyTable, folder: Path, unblind: bool = False) -> list[Path]:
+def write_report(
+    table: StudyTable, folder: Path, unblind: bool = False, with_page: bool = True
+) -> list[Path]:
     name = table.study.name + "-unblinded" * unblind
-    return [table.write(folder / f"{name}.csv"), study_page(table).write(folder / f"{name}.html")]
+    paths = [table.write(folder / f"{name}.csv")]
+    return [*paths, study_page(table).write(folder / f"{name}.html")] if with_page else paths
 
 
 def study_page(table: StudyTable) -> Page:
@@ -119,25 +123,40 @@ def _learning_curves(page: Page, table: StudyTable, rows: list[Row], measures: l
         "Means across animals, with one standard error on each side. Days count within each "
         f"stage ({', '.join(order)}), and the line breaks between stages."
     )
-    for factor, column in (factors or {"": "counts"}).items():
-        groups = np.array([str(row[column] or "unknown") if factor else "all" for row in rows])
+    values = {measure: _column(rows, measure) for measure in measures}
+    for factor, column in (factors or {"": ""}).items():
+        groups = _groups(rows, column)
         caption = f"By {factor}." if factor else "All animals."
         with page.figure(caption, len(measures) + 1, columns=4, height_in=2.0) as axes:
-            for panel, measure in zip(axes, measures, strict=False):
-                values = _column(rows, measure)
-                for number, group in enumerate(np.unique(groups)):
-                    own = (groups == group) & np.isfinite(values)
-                    _curve(panel, at[own], values[own], days, COLOURS[number % len(COLOURS)])
+            *panels, legend = axes
+            _space_evenly(axes, rows=-(-len(axes) // 4))
+            for (label, own), colour in zip(groups.items(), cycle(COLOURS)):
+                for panel, each in zip(panels, values.values(), strict=True):
+                    known = own & np.isfinite(each)
+                    _curve(panel, at[known], each[known], days, colour)
+                legend.plot([], [], "o-", color=colour, label=label)
+            for panel, measure in zip(panels, measures, strict=True):
                 _day_axis(panel, days)
-                panel.set_title(measure)
-            for number, group in enumerate(np.unique(groups)):
-                animals = {
-                    row["subject"] for row, own in zip(rows, groups, strict=True) if own == group
-                }
-                label = f"{group} (n = {len(animals)})"
-                axes[-1].plot([], [], "o-", color=COLOURS[number % len(COLOURS)], label=label)
-            axes[-1].legend(title=factor, loc="center")
-            axes[-1].set_axis_off()
+                panel.set_title(measure, y=1)
+            legend.legend(title=factor, loc="center")
+            legend.set_axis_off()
+
+
+def _groups(rows: list[Row], column: str) -> dict[str, NDArray[np.bool_]]:
+    """Each group's label, and which rows are its own. Letter case makes no new group."""
+    names = [str(row.get(column) or ("unknown" if column else "all")) for row in rows]
+    keys, subjects = np.char.upper(names), np.array([row["subject"] for row in rows])
+    return {
+        f"{names[first]} (n = {len(set(subjects[keys == each]))})": keys == each
+        for each, first in zip(*np.unique(keys, return_index=True), strict=True)
+    }
+
+
+def _space_evenly(axes: list["Axes"], rows: int) -> None:
+    """Fixed margins, as matplotlib's own layout would draw every tick label three times."""
+    figure = axes[0].figure.figure
+    figure.set_layout_engine(None)
+    figure.subplots_adjust(0.045, 0.13 / rows, 0.995, 1 - 0.13 / rows, wspace=0.24, hspace=0.42)
 
 
 def _curve(
@@ -169,7 +188,7 @@ def _weights(page: Page, table: StudyTable) -> None:
     if not weighed:
         return
     page.heading("Weights")
-    caption = "A line for each animal, from its first session, or its first weighing until then."
+    caption = "A line for each animal. Day 1 is its first session, or else its first weighing."
     with page.figure(caption, 2, height_in=2.6) as (grams, percent):
         lines: list[tuple[float, float, float | None]] = []
         for animal in weighed:
@@ -225,16 +244,14 @@ def _components(page: Page, rows: list[Row], measures: list[str]) -> None:
         points = scores.scatter(pca.scores[:, 0], pca.scores[:, 1], 9, days, linewidths=0)
         scores.set(title="sessions", xlabel="PC1", ylabel="PC2")
         scores.figure.colorbar(points, label="day of the study")
+    lines = {
+        "eigenvalue": pca.eigenvalues,
+        "% of variance": 100 * pca.eigenvalues / len(pca.measures),
+        **dict(zip(pca.measures, pca.loadings.T.round(2) + 0.0, strict=True)),  # no -0
+    }
+    headings = [f"PC{number}" for number in numbers]
     page.table(
-        [
-            {
-                "component": number,
-                "eigenvalue": value,
-                "% of variance": 100 * value / len(pca.measures),
-            }
-            | dict(zip(pca.measures, weights.round(2), strict=True))
-            for number, value, weights in zip(numbers, pca.eigenvalues, pca.loadings, strict=True)
-        ]
+        [{"": name, **dict(zip(headings, line, strict=True))} for name, line in lines.items()]
     )
 
 

@@ -1,11 +1,11 @@
 """`rigloop sessions`"""
 
 import argparse
-import sys
 from pathlib import Path
 
 import msgspec
 
+from rigloop.cli.analysis_options import warn
 from rigloop.cli.lab_options import add_lab, day, print_table, rewards_text
 from rigloop.cli.progress import progress_bar
 from rigloop.core.errors import BadInput
@@ -33,8 +33,7 @@ def run(args: argparse.Namespace) -> int:
         discard_index(args.out)
     with progress_bar("Indexing") as progress:
         listing = list_sessions(args.out, progress)
-    for problem in listing.notes:
-        print(f"warning: {problem}", file=sys.stderr)
+    warn(listing.notes)
     sessions = [
         each
         for each in listing.sessions

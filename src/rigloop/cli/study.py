@@ -18,7 +18,6 @@ from rigloop.core.errors import BadInput
 from rigloop.lab import morning
 from rigloop.lab.allocation import stratum
 from rigloop.lab.enrolment import current_studies, enrol, members, open_study
-from rigloop.lab.index import list_sessions
 from rigloop.lab.launch import Started
 from rigloop.lab.records import open_records
 from rigloop.lab.stages import check_stages
@@ -56,6 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = action("report", _report).add_argument
     add("--study", metavar="NAME")
     add("--unblind", action="store_true", help="name the blinded groups")
+    add("--table-only", action="store_true", help="leave out the page")
     add = action("key", _key).add_argument
     add("file", type=Path, help="the CSV file to write")
     add("--study", metavar="NAME")
@@ -68,7 +68,6 @@ def run(args: argparse.Namespace) -> int:
 def _today(args: argparse.Namespace) -> None:
     lab = lab_folder(args)
     rows = _rows(lab)
-    warn(list_sessions(lab).notes)
     if args.json:
         print(msgspec.json.encode(rows).decode())
         return
@@ -157,7 +156,10 @@ def _run(args: argparse.Namespace) -> int:
     failed = False
     for each in started:
         error = _wait(each)
-        warn(f"{each.subject}: {sentence}" for sentence in each.warnings)
+        warn(
+            text if each.subject in text.split() else f"{each.subject}: {text}"
+            for text in each.warnings
+        )
         if error:
             print(f"error: {each.subject}: {error}", file=sys.stderr)
         if each.folder:
@@ -183,7 +185,7 @@ def _rehearse(args: argparse.Namespace) -> None:
     file = load_study(args.study)
     with open_executor(None, args.workers) as executor, progress_bar("Rehearsing") as progress:
         warn(rehearse(args.out, file, executor, mice=args.mice, seed=args.seed, progress=progress))
-    args.study, args.unblind = file.study.name, False
+    args.study, args.unblind, args.table_only = file.study.name, False, False
     _report(args)
 
 
@@ -194,7 +196,7 @@ def _report(args: argparse.Namespace) -> None:
 
     table = study_table(lab_folder(args), args.study, args.unblind)
     warn(table.notes)
-    print(*write_report(table, lab_folder(args), args.unblind), sep="\n")
+    print(*write_report(table, lab_folder(args), args.unblind, not args.table_only), sep="\n")
 
 
 def _key(args: argparse.Namespace) -> None:

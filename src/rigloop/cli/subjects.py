@@ -5,6 +5,7 @@ from collections.abc import Callable
 from datetime import date
 from pathlib import Path
 
+from rigloop.cli.analysis_options import warn
 from rigloop.cli.lab_options import action_adder, amount, day, lab_folder, print_table, rewards_text
 from rigloop.core.errors import BadInput
 from rigloop.lab.enrolment import enrolment_of
@@ -13,7 +14,7 @@ from rigloop.lab.index import sessions_of
 from rigloop.lab.records import Records, open_records
 from rigloop.lab.rewards import rewards_by_day
 from rigloop.lab.subjects import Subject, all_subjects, find_subject, register, registered
-from rigloop.lab.weights import judge, record_weight, weights_of
+from rigloop.lab.weights import judge, record_weight, weight_story, weights_of
 
 _DATES_HINT = " Or add --dates dmy or --dates mdy."
 
@@ -64,7 +65,7 @@ def _list(args: argparse.Namespace) -> None:
 
 def _show(args: argparse.Namespace) -> None:
     """one animal's details, and its weights and rewards day by day"""
-    sessions = sessions_of(lab_folder(args), args.id).sessions
+    sessions = sessions_of(lab_folder(args), args.id)
     with open_records(lab_folder(args)) as records:
         known = find_subject(records, args.id)
         subject = known or (Subject(args.id) if sessions else registered(records, args.id))
@@ -102,15 +103,13 @@ def _weigh(args: argparse.Namespace) -> None:
     with open_records(lab) as records:
         subject = registered(records, args.id)
         enrolled = enrolment_of(records, lab, subject)
+    when = args.date or date.today()
     with open_records(lab, write=True) as records:
-        record_weight(records, subject, args.date or date.today(), args.grams, args.reason)
-        history = weights_of(records, subject)[-7:]
-    verdict = judge(subject, args.grams, enrolled.file.study.weight if enrolled else None)
-    percent = _percent(subject.percent_of_baseline(args.grams))
-    plain = f"{subject.id} weighs {args.grams:g} g{f', {percent} % of baseline' * bool(percent)}."
-    print(verdict.sentence if verdict else plain)
-    if len(history) > 1:
-        print("Lately:", ", ".join(f"{each.weight_g:g} g on {each.date}" for each in history))
+        record_weight(records, subject, when, args.grams, args.reason)
+        story = weight_story(records, subject, when, args.grams)
+    print(story)
+    if enrolled and (verdict := judge(subject, args.grams, enrolled.file.study.weight)):
+        warn([verdict.sentence])
 
 
 def _import(args: argparse.Namespace) -> None:

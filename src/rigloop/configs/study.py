@@ -72,7 +72,7 @@ class Treatment(Schema):
     before_min: Annotated[float, Field(ge=0)] | None = None
     ml_per_kg: Positive | None = None
     mg_per_kg: Positive | None = None
-    columns: dict[str, float] = {}
+    columns: dict[str, int | float] = {}
     """For the study's table: these values in a session where it was given, and otherwise 0."""
 
 

@@ -10,13 +10,13 @@ from rigloop.configs.experiment import Layer, read_experiment
 from rigloop.core.errors import BadInput
 from rigloop.lab.agenda import Agenda, agenda, subject_context
 from rigloop.lab.enrolment import enrolment_of
-from rigloop.lab.index import sessions_of
+from rigloop.lab.index import listing_of
 from rigloop.lab.progress import flaw
 from rigloop.lab.records import open_records
 from rigloop.lab.stages import layers_for
 from rigloop.lab.subjects import Subject, find_subject
 from rigloop.lab.summary import Session
-from rigloop.lab.weights import record_weight, weight_on
+from rigloop.lab.weights import record_weight, weight_on, weight_story
 from rigloop.rigs.tasks import find_task
 from rigloop.storage.folders import check_subject
 
@@ -30,6 +30,8 @@ class Admission:
     """Settings that go over the experiment's, in order."""
     variables: dict[str, Any] = field(default_factory=dict)
     """Where the animal's last good session left its persistent variables."""
+    weight: str | None = None
+    """Today's weight and those before it, in words."""
 
 
 def admit(
@@ -48,13 +50,14 @@ def admit(
     check_subject(subject)
     today, reason = date.today(), (reason or "").strip() or None
     animal = _weighed_in(out, subject, simulated, weight_g, reason)
-    listing = sessions_of(out, subject)
+    listing = listing_of(out, subject)
     sessions = listing.sessions
     with open_records(out) as records:
         weight_g = weight_g or weight_on(records, animal, today)
+        story = weight_story(records, animal, today, weight_g) if weight_g else None
         enrolled = enrolment_of(records, out, animal)
         due = enrolled and agenda(records, enrolled, sessions, today, weight_g)
-    context, warnings, layers = subject_context(animal, today, weight_g), listing.problems, []
+    context, warnings, layers = subject_context(animal, today, weight_g), listing.notes, []
     if due:
         warnings += due.check_weight(simulated, reason)
         if due.stage and due.is_due(read_experiment(experiment).name):
@@ -69,7 +72,7 @@ def admit(
         context["reason"] = reason
     good = due.standing.counted if due else []
     variables = carried_over(sessions, experiment, animal, simulated, good)
-    return Admission(context, warnings, layers, variables)
+    return Admission(context, warnings, layers, variables, story)
 
 
 def carried_over(

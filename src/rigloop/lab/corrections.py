@@ -10,7 +10,7 @@ from rigloop.lab.agenda import agenda, doses_of, subject_context, weight_context
 from rigloop.lab.enrolment import enrolment_of, members
 from rigloop.lab.index import sessions_of
 from rigloop.lab.records import open_records
-from rigloop.lab.subjects import Subject, find_subject, key
+from rigloop.lab.subjects import Subject, find_subject, key, registered
 from rigloop.lab.summary import Session
 from rigloop.lab.treatments import Dose, as_done, latest, treatments_due
 from rigloop.lab.weights import record_weight, weight_on
@@ -71,6 +71,9 @@ def set_treatment(
 
 
 def set_subject(session: Session, subject_id: str, reason: str) -> Amendment:
+    with open_records(lab_of(session)) as records:
+        if find_subject(records, session.subject):
+            registered(records, subject_id)  # or a slip would take the session out of its study
     return _append(session, _as_run_by(session, subject_id, reason))
 
 
@@ -102,7 +105,7 @@ def _as_run_by(
 def _context_for(session: Session, subject_id: str) -> tuple[str, dict[str, Any]]:
     """What would have been stored, had the session been started under the right ID."""
     lab = lab_of(session)
-    earlier = [each for each in sessions_of(lab, subject_id).sessions if each.date < session.date]
+    earlier = [each for each in sessions_of(lab, subject_id) if each.date < session.date]
     with open_records(lab) as records:
         subject = find_subject(records, subject_id) or Subject(subject_id)
         weight_g = weight_on(records, subject, session.date)

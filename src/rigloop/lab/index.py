@@ -6,7 +6,7 @@ with the folders, and it can be deleted at any time.
 
 import os
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,16 +32,15 @@ Progress = Callable[[float, float], None]
 class Listing:
     sessions: list[Session]
     """Oldest first."""
-    problems: list[str]
-    """A sentence for each session that could not be read."""
-    unfinished: list[Path]
-    """Folders with no session file: those that are running, and those to recover."""
+    left_out: dict[str, str]
+    """By `subject/folder`, why each session that is damaged or was cut short is not listed."""
 
     @property
     def notes(self) -> list[str]:
-        """A sentence for each session that is left out."""
-        waiting = "has no file yet. If it is not running, use `rigloop recover` on it."
-        return [*self.problems, *(f"{folder} {waiting}" for folder in self.unfinished)]
+        return list(self.left_out.values())
+
+    def notes_on(self, subject: str) -> list[str]:
+        return [note for name, note in self.left_out.items() if name.startswith(f"{subject}/")]
 
     def by_subject(self) -> dict[str, list[Session]]:
         """By each ID's `key`."""
@@ -52,18 +51,19 @@ class Listing:
 
 
 def list_sessions(lab: Path, progress: Progress | None = None) -> Listing:
-    stamps = dict(_stamps(lab))
-    unfinished = [lab / name for name, stamp in stamps.items() if stamp is None]
-    return Listing(*_look_up(lab, stamps, progress, is_whole=True), unfinished)
+    return _look_up(lab, dict(_stamps(lab)), progress, is_whole=True)
 
 
-def sessions_of(lab: Path, subject: str) -> Listing:
-    """One animal's: those in its folder, and any that a correction gave it. No other is opened."""
-    stamps = dict(_stamps(lab, only=key(subject)))
-    unfinished = [lab / name for name, stamp in stamps.items() if stamp is None]
-    sessions, problems = _look_up(lab, stamps, None, is_whole=False)
-    own = [each for each in sessions if key(each.subject) == key(subject)]
-    return Listing(own, problems, unfinished)
+def sessions_of(lab: Path, subject: str) -> list[Session]:
+    """One animal's: those in its folder, and any that a correction gave it."""
+    return listing_of(lab, subject).sessions
+
+
+def listing_of(lab: Path, subject: str) -> Listing:
+    """As `sessions_of`, with the damaged ones named. No other animal's file is opened."""
+    stamps = {name: stamp for name, stamp in _stamps(lab, only=key(subject)) if stamp}
+    found = _look_up(lab, stamps, None, is_whole=False)
+    return Listing(found.by_subject().get(key(subject), []), found.left_out)
 
 
 def remember(lab: Path, sessions: Iterable[Session]) -> None:
@@ -110,11 +110,12 @@ def _folders(parent: Path | str) -> list[os.DirEntry[str]]:
 
 
 def _look_up(
-    lab: Path, stamps: dict[str, str | None], progress: Progress | None, *, is_whole: bool
-) -> tuple[list[Session], list[str]]:
+    lab: Path, stamps: Mapping[str, str | None], progress: Progress | None, *, is_whole: bool
+) -> Listing:
     finished = {name: stamp for name, stamp in stamps.items() if stamp}
+    left_out = _cut_short(lab, [name for name in stamps if name not in finished])
     if not finished:
-        return [], []
+        return Listing([], left_out)
     query = f"SELECT folder, stamp, summary FROM {_TABLE}"
     names = msgspec.json.encode(list(finished)).decode()
     if not is_whole:
@@ -133,24 +134,36 @@ def _look_up(
             lab, lambda index: index.executemany(f"DELETE FROM {_TABLE} WHERE folder=?", gone)
         )
     new = {name: stamp for name, stamp in finished.items() if name not in sessions}
-    problems = _read_new(lab, new, sessions, progress)
+    left_out |= _read_new(lab, new, sessions, progress)
     root = str(lab)
     for name, session in sessions.items():
         session.folder = f"{root}{os.sep}{name.replace('/', os.sep)}"
-    return sorted(sessions.values(), key=lambda session: session.order), problems
+    return Listing(sorted(sessions.values(), key=lambda session: session.order), left_out)
+
+
+def _cut_short(lab: Path, unfinished: list[str]) -> dict[str, str]:
+    if not unfinished:
+        return {}
+    from rigloop.rigs.finishing import is_running
+
+    return {
+        name: f'A session was cut short. Run: rigloop recover "{lab / name}"'
+        for name in unfinished
+        if not is_running(lab / name) and not (lab / name / SESSION_FILE).exists()
+    }
 
 
 def _read_new(
     lab: Path, stamps: dict[str, str], sessions: dict[str, Session], progress: Progress | None
-) -> list[str]:
-    problems: list[str] = []
+) -> dict[str, str]:
+    problems = {}
     rows: list[tuple[str, str | None, Session]] = []
     for done, (name, stamp) in enumerate(stamps.items(), 1):
         try:
             sessions[name] = read_session(lab / name)
             rows.append((name, stamp, sessions[name]))
         except RigloopError as error:
-            problems.append(f"Skipped a session: {error}")
+            problems[name] = f"Skipped a session: {error}"
         if done % _SAVE_EVERY == 0 or done == len(stamps):
             _save(lab, rows)
             rows.clear()
@@ -168,6 +181,7 @@ def _on_index(lab: Path, action: Callable[[sqlite3.Connection], Any]) -> Any:
     """None if the index is locked, read-only or damaged: the folders are then read instead."""
     try:
         with closing(sqlite3.connect(lab / FILE, WAIT_FOR_LOCK_S)) as index, index:
+            index.execute("PRAGMA synchronous = OFF")  # A power cut costs only a rebuild.
             index.execute(
                 f"CREATE TABLE IF NOT EXISTS {_TABLE} (folder PRIMARY KEY, stamp, summary)"
             )

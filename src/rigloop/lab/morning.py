@@ -10,8 +10,8 @@ import msgspec
 from rigloop.configs.experiment import read_assignments
 from rigloop.core.errors import BadInput, suggest
 from rigloop.lab.agenda import Agenda, agenda
-from rigloop.lab.enrolment import current_studies, enrolment_of, members, open_study, study_names
-from rigloop.lab.index import list_sessions, sessions_of
+from rigloop.lab.enrolment import current_studies, enrolment_of, members, open_study
+from rigloop.lab.index import Listing, list_sessions, sessions_of
 from rigloop.lab.launch import Started, running_subjects
 from rigloop.lab.records import Records, open_records
 from rigloop.lab.rewards import rewards_by_day
@@ -49,7 +49,13 @@ class Due(msgspec.Struct, frozen=True):
 def morning(lab: Path) -> list[Due]:
     """Every enrolled animal, by study, cohort and box."""
     running = running_subjects()
-    return [_row(each, sessions, running) for each, sessions in _agendas(lab)]
+    listing, agendas = _agendas(lab)
+    sessions = listing.by_subject()
+    return [
+        _row(due, sessions.get(key(name), []), listing.notes_on(name), running)
+        for due in agendas
+        for name in [due.enrolled.subject.id]
+    ]
 
 
 def next_cohort(rows: Sequence[Due]) -> tuple[str, int] | None:
@@ -75,7 +81,7 @@ def give(
     """Records one of today's treatments, or all that are still open, as given now or as skipped."""
     with open_records(lab) as records:
         animal = registered(records, subject)
-    sessions, is_running = sessions_of(lab, animal.id).sessions, key(subject) in running_subjects()
+    sessions, is_running = sessions_of(lab, animal.id), key(subject) in running_subjects()
     with open_records(lab, write=True) as records:
         if (enrolled := enrolment_of(records, lab, animal)) is None:
             raise BadInput(f"{animal.id} is in no study. Add it with `rigloop study enrol`.")
@@ -107,7 +113,7 @@ def start_cohort(
     """
     reasons, running = reasons or {}, running_subjects()
     picked = None if only is None else set(map(key, only))
-    everyone = [due for due, _ in _agendas(lab)]
+    _, everyone = _agendas(lab)
     ready = [
         due
         for due in everyone
@@ -129,20 +135,17 @@ def start_cohort(
     return [Started(name, words, detached=detached) for name, words in commands.items()]
 
 
-def _agendas(lab: Path) -> list[tuple[Agenda, list[Session]]]:
+def _agendas(lab: Path) -> tuple[Listing, list[Agenda]]:
     with open_records(lab) as records:
         current = current_studies(records)
-    if not current:
-        return []
-    sessions = list_sessions(lab).by_subject()
+    listing = list_sessions(lab) if current else Listing([], {})
+    sessions, today = listing.by_subject(), date.today()
     with open_records(lab) as records:
-        return [
-            (agenda(records, each, own, date.today()), own)
-            for name in study_names(records)
-            if name in current.values()
+        return listing, [
+            agenda(records, each, sessions.get(key(each.subject.id), []), today)
+            for name in sorted(set(current.values()))
             for each in members(records, open_study(records, lab, name))
             if current[key(each.subject.id)] == name
-            for own in [sessions.get(key(each.subject.id), [])]
         ]
 
 
@@ -152,7 +155,7 @@ def _state(due: Agenda, running: set[str]) -> State:
     return "done" if due.done else "due" if due.stage else "finished"
 
 
-def _row(due: Agenda, sessions: Sequence[Session], running: set[str]) -> Due:
+def _row(due: Agenda, sessions: Sequence[Session], notes: list[str], running: set[str]) -> Due:
     subject, study, place = due.enrolled.subject, due.enrolled.file.study, due.enrolled.place
     state, verdict = _state(due, running), due.verdict
     return Due(
@@ -164,7 +167,7 @@ def _row(due: Agenda, sessions: Sequence[Session], running: set[str]) -> Due:
         due.stage.name if due.stage else None,
         due.day if due.stage else None,
         due.stage.experiment if due.stage else None,
-        due.standing.why,
+        " ".join([due.standing.why, *notes]),
         place.shown(study),
         due.weight_g,
         subject.percent_of_baseline(due.weight_g),

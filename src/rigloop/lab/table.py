@@ -1,6 +1,5 @@
 """A study as one tidy table, with a row for each session."""
 
-import math
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,7 +16,7 @@ from rigloop.lab.subjects import Subject, key
 from rigloop.lab.summary import Session
 from rigloop.lab.treatments import treatments_due
 from rigloop.lab.weights import Weight, weights_of
-from rigloop.storage.cells import BadCell, parse_numbers
+from rigloop.storage.cells import BadCell, is_missing, is_number, parse_numbers
 from rigloop.storage.tables import write_csv
 
 Row = dict[str, Any]
@@ -121,10 +120,15 @@ def _own_columns(subjects: list[Subject]) -> dict[str, Row]:
     """By ID, as typed, except that a column of numbers gets decimal points and empty gaps."""
     rows: dict[str, Row] = {subject.id: dict(subject.columns) for subject in subjects}
     for name in dict.fromkeys(name for row in rows.values() for name in row):
-        cells = [row.get(name, "") for row in rows.values()]
-        with suppress(BadCell):
-            for row, cell, number in zip(rows.values(), cells, parse_numbers(cells), strict=True):
-                row[name] = None if math.isnan(number) else repr(number) if "," in cell else cell
+        filled = [row for row in rows.values() if not is_missing(row.get(name, ""))]
+        if filled and all(is_number(row[name]) for row in filled):
+            commas = [row for row in filled if "," in row[name]]
+            with suppress(BadCell):  # 1,234 could be either, so it stays as typed
+                numbers = parse_numbers([row[name] for row in commas])
+                for row, number in zip(commas, numbers, strict=True):
+                    row[name] = repr(number)
+            for row in rows.values():
+                row[name] = None if is_missing(row.get(name, "")) else row[name]
     return rows
 
 

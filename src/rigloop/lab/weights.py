@@ -36,6 +36,16 @@ def weight_on(records: Records, subject: Subject, day: date) -> float | None:
     return float(row[0]) if row else None
 
 
+def weight_story(records: Records, subject: Subject, day: date, weight_g: float) -> str:
+    def in_words(grams: float) -> str:
+        percent = subject.percent_of_baseline(grams)
+        return f"{grams:g} g" if percent is None else f"{grams:g} g ({percent:.1f} %)"
+
+    earlier = [each for each in weights_of(records, subject) if each.date < day][:-6:-1]
+    history = ", ".join(f"{in_words(each.weight_g)} on {each.date}" for each in earlier)
+    return f"{subject.id} weighs {in_words(weight_g)}." + f" Before: {history}." * bool(history)
+
+
 def record_weight(
     records: Records, subject: Subject, day: date, weight_g: float, reason: str | None = None
 ) -> None:

@@ -1,0 +1,236 @@
+import csv
+import json
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from rigloop.core.errors import BadInput
+from rigloop.lab import morning
+from rigloop.lab.admission import admit
+from rigloop.lab.index import sessions_of
+from tests.drivers.fake_firmata import FakeFirmata
+from tests.drivers.pty_device import wait_for
+
+LAB = Path("sessions")
+STUDY = """
+name = "pilot"
+boxes = ["left", "right"]
+groups.drug = { saline = 1, clonidine = 1 }
+weight = { target_percent = 85, floor_percent = 80 }
+subjects.M1 = { step_s = 0.25, trial_probability = 0.5 }
+treatments = [
+    { name = "saline", to = { drug = "saline" }, ml_per_kg = 5 },
+    { name = "clonidine", to = { drug = "clonidine" }, ml_per_kg = 5, mg_per_kg = 0.05 },
+]
+
+[[stages]]
+name = "training"
+experiment = "holebox"
+days = 2
+settings = { duration_s = 0.5, step_s = 0.1, trial_probability = 0.1 }
+"""
+RIG = """
+name = "{name}"
+devices.board = {{ driver = "firmata", port = "{port}" }}
+[ports]
+poke = {{ device = "board", pin = 2 }}
+light = {{ device = "board", pin = 8 }}
+pellet = {{ device = "board", pin = 9, pulse_s = 0.05 }}
+"""
+STAIRCASE = """
+from rigloop import Task, after, state, variable
+
+class Staircase(Task):
+    duration_s: float = 1
+    level = variable(0, persistent=True)
+    count = variable(0)
+
+    @state
+    def climb(self):
+        self.level += 1
+        self.count += 1
+        return after(10, self.climb)
+"""
+DRY_RUN = ("run", "holebox", "--sim", "--fast", "--subject")
+
+
+@pytest.fixture
+def pilot(rigloop):
+    Path("mice.csv").write_text("id,strain,baseline\n" + "".join(f"M{n},B6,25\n" for n in "1234"))
+    Path("pilot.toml").write_text(STUDY)
+    rigloop("subjects", "import", "mice.csv")
+    rigloop("study", "enrol", "pilot.toml")
+    return rigloop
+
+
+@pytest.fixture
+def boxes(pilot):
+    with ExitStack() as boards:
+        for name in ("left", "right"):
+            port = boards.enter_context(FakeFirmata(boot_s=0)).port
+            Path(f"{name}.toml").write_text(RIG.format(name=name, port=port))
+        yield
+
+
+def rows():
+    return {row.subject: row for row in morning.morning(LAB)}
+
+
+def cohort(number):
+    return [name for name, row in rows().items() if row.cohort == number]
+
+
+def test_a_cohort_is_weighed_treated_and_run_on_its_boards_and_the_next_is_offered(pilot, boxes):
+    treated, forgotten = cohort(1)
+    pilot("subjects", "weigh", treated, "21,4")
+    assert f"{forgotten} has not been weighed" in pilot("study", "run", status=2)
+    assert sessions_of(LAB, treated) == []
+    pilot("subjects", "weigh", forgotten, 22)
+    assert "0.107 ml" in pilot("study")  # 21.4 g at 5 ml/kg
+    pilot("study", "give", treated, "--volume-ml", 0.11)
+    printed = pilot("study", "run")
+    assert f"is due for {forgotten}, and nobody has recorded it" in printed
+    assert "Next is cohort 2" in printed
+    assert [row.state for row in rows().values()] == ["done", "done", "due", "due"]
+    (session,) = sessions_of(LAB, treated)
+    (dose,) = session.context["treatments"]
+    assert (session.simulated, session.context["weight_percent"]) == (False, 85.6)
+    assert (dose["due_ml"], dose["volume_ml"], dose["given"]) == (0.107, 0.11, True)
+    assert "Use `rigloop amend`" in pilot("study", "give", forgotten, status=2)
+    assert "already run today" in admit(LAB, treated, "holebox", simulated=False).warnings[0]
+
+
+def test_neither_a_running_mouse_nor_its_box_is_started_again(pilot, boxes):
+    from rigloop.stream.control import send_command
+    from rigloop.stream.registry import running_sessions
+
+    mouse, neighbour = cohort(1)[0], cohort(2)[0]
+    for each in (mouse, neighbour):
+        morning.weigh(LAB, each, 22)
+    (started,) = morning.start_cohort(LAB, "pilot", 1, only=[mouse], assignments=["duration_s=120"])
+    try:
+        wait_for(lambda: rows()[mouse].state == "running", 100)
+        with pytest.raises(BadInput, match="Nothing is due"):
+            morning.start_cohort(LAB, "pilot", 1, only=[mouse])
+        with pytest.raises(BadInput, match=f"{mouse} is still in left"):
+            morning.start_cohort(LAB, "pilot", 2, only=[neighbour])
+    finally:
+        for entry in running_sessions():
+            send_command(entry, "stop", timeout_s=60)
+    assert started.wait() is None
+    assert rows()[mouse].state == "due"
+    pilot("amend", started.folder, "--accept", "--reason", "it had done enough")
+    assert rows()[mouse].state == "done"
+
+
+def test_a_box_that_fails_to_open_is_named(pilot):
+    mouse = cohort(1)[0]
+    Path("left.toml").write_text(RIG.format(name="left", port="unplugged"))
+    morning.weigh(LAB, mouse, 22)
+    assert f"error: {mouse}: " in pilot("study", "run", mouse, status=1)
+
+
+def test_below_the_floor_a_session_needs_a_reason_which_is_stored(pilot):
+    assert "below the target" in pilot(*DRY_RUN, "M1", "--weight", 20)  # exactly 80 %
+    assert "below the floor" in pilot(*DRY_RUN, "M1", "--weight", 19.9, status=2)
+    pilot(*DRY_RUN, "M1", "--weight", 19.9, "--reason", "the vet agreed")
+    assert sessions_of(LAB, "M1")[-1].context["reason"] == "the vet agreed"
+
+
+def test_a_refused_animals_weight_is_still_recorded(pilot):
+    with pytest.raises(BadInput, match=r"76\.0 % of baseline"):
+        admit(LAB, "M1", "holebox", simulated=False, weight_g=19)
+    assert (rows()["M1"].weight_g, rows()["M1"].needs_reason) == (19, True)
+
+
+def test_a_dry_run_changes_nothing_for_a_real_animal(pilot):
+    pilot(*DRY_RUN, "M1", "--weight", 22)
+    row = rows()["M1"]
+    assert (row.state, row.day, row.weight_g, row.rewards_today) == ("due", 1, None, {})
+
+
+def test_settings_resolve_as_experiment_stage_subject_then_set(pilot):
+    pilot(*DRY_RUN, "M1", "--set", "trial_probability=0.75")
+    pilot(*DRY_RUN, "M2")
+    assert [sessions_of(LAB, each)[0].settings for each in ("M1", "M2")] == [
+        {"duration_s": 0.5, "step_s": 0.25, "trial_probability": 0.75},
+        {"duration_s": 0.5, "step_s": 0.1, "trial_probability": 0.1},
+    ]
+
+
+def test_another_experiment_is_no_part_of_the_study_but_minds_the_floor(pilot):
+    other = admit(LAB, "M1", "holebox-habituation", simulated=False, weight_g=22)
+    assert ("study" in other.context, other.layers) == (False, [])
+    with pytest.raises(BadInput, match="has not been weighed"):
+        admit(LAB, "M2", "holebox-habituation", simulated=False)
+
+
+def test_a_persistent_variable_carries_over_from_the_last_good_session(rigloop):
+    Path("stairs.py").write_text(STAIRCASE)
+
+    def climb():
+        folder = rigloop("run", "stairs.py", "--sim", "--fast", "--subject", "new").splitlines()[-1]
+        return folder, next(
+            each for each in sessions_of(LAB, "new") if Path(each.folder).samefile(folder)
+        )
+
+    assert [climb()[1].variables for _ in range(2)] == [{"level": 1}, {"level": 2}]
+    rigloop("amend", climb()[0], "--exclude", "--reason", "the light was off")
+    assert climb()[1].variables == {"level": 3}
+    assert admit(LAB, "new", "stairs.py", simulated=False).variables == {}
+
+
+def test_an_unknown_subject_is_admitted_without_a_trace(tmp_path):
+    admission = admit(tmp_path / "lab", "new", "holebox", simulated=False, weight_g=21)
+    assert (admission.context["weight_g"], admission.warnings) == (21, [])
+    assert not (tmp_path / "lab").exists()
+
+
+def test_an_id_in_another_case_is_not_another_animal(pilot):
+    assert "registered as 'M1'" in pilot(*DRY_RUN, "m1", status=2)
+    assert "differ only in case" in pilot("subjects", "add", "m1", status=2)
+
+
+def test_a_blinded_group_shows_nowhere_but_in_the_key(pilot):
+    Path("pilot.toml").write_text('blind = ["drug"]\n' + STUDY)
+    morning.weigh(LAB, "M1", 22)
+    seen = pilot("study", "give", "M1") + pilot(*DRY_RUN, "M1") + pilot("study", "--json")
+    seen += pilot("study") + pilot("sessions", "--json") + pilot("study", "report")
+    stored = [*LAB.glob("M1/*/session.*"), *LAB.glob("pilot.*")]
+    seen += "".join(each.read_text("latin-1") for each in stored)
+    assert "saline" not in seen
+    assert "clonidine" not in seen
+    assert "mg/kg" not in seen
+    pilot("study", "key", "key.csv")
+    pilot("study", "report", "--unblind")
+    key = {row["subject"]: row for row in csv.DictReader(Path("key.csv").read_text().splitlines())}
+    (row,) = csv.DictReader((LAB / "pilot-unblinded.csv").read_text().splitlines())
+    assert f"drug {key['M1']['drug_letter']} given, 0.110 ml" in seen
+    assert row["given"] == row["drug_group"] == key["M1"]["drug"]
+
+
+def test_enrolling_again_moves_nobody_and_the_lab_can_be_moved(pilot, tmp_path, monkeypatch):
+    before = json.loads(pilot("study", "--json").splitlines()[-1])
+    pilot("subjects", "add", "M5", "--strain", "B6")
+    pilot("study", "enrol", "pilot.toml")
+    Path("moved to é").mkdir()
+    for each in (LAB, Path("pilot.toml")):
+        each.rename("moved to é" / each)
+    after = json.loads(pilot("study", "--json", "--out", "moved to é/sessions").splitlines()[-1])
+    assert (after[:4], after[4]["subject"], after[4]["cohort"]) == (before, "M5", 3)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "message"),
+    [
+        ('"holebox"', '"holbox"', "stage training: There is no shipped experiment 'holbox'"),
+        ("step_s = 0.1", "stepp_s = 0.1", "stage training: unknown key 'stepp_s'"),
+        ("step_s = 0.25", "stepp_s = 0.25", "subject M1: unknown key 'stepp_s'"),
+        ("subjects.M1", "subjects.M11", "settings for 'M11', who is not in the study"),
+        ("clonidine", "yohimbine", "have changed since the animals were allocated"),
+    ],
+)
+def test_a_slip_in_the_study_is_found_on_enrolment(pilot, right, wrong, message):
+    Path("pilot.toml").write_text(STUDY.replace(right, wrong))
+    assert message in pilot("study", "enrol", "pilot.toml", status=2)
