@@ -18,16 +18,16 @@ from rigloop.analysis_online.traces import TraceExtractor
 SIDE = 512
 
 
-def as_matrix(masks):
+def as_matrix(masks, side=SIDE):
     """A row for each cell, then one for each neuropil."""
     pixels, weights = [], []
-    for top, left, patch in [*map(cell_patch, masks), *neuropil_patches(masks, (), (SIDE, SIDE))]:
+    for top, left, patch in [*map(cell_patch, masks), *neuropil_patches(masks, (), (side, side))]:
         y, x = np.nonzero(patch)
-        pixels.append((y + top) * SIDE + x + left)
+        pixels.append((y + top) * side + x + left)
         weights.append(patch[y, x] / patch.sum())
     starts = np.cumsum([0, *map(len, pixels)]).astype(np.int32)
     arrays = np.concatenate(weights, dtype=np.float32), np.concatenate(pixels, dtype=np.int32)
-    return sparse.csr_array((*arrays, starts), shape=(len(pixels), SIDE * SIDE))
+    return sparse.csr_array((*arrays, starts), shape=(len(pixels), side * side))
 
 
 def suite2p_traces(suite2p, frames, matrix):

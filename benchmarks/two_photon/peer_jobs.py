@@ -1,7 +1,10 @@
 """What each peer is asked to do. This runs in the peer's interpreter, where rigloop is absent."""
 
+import io
+import logging
 import os
 import sys
+import warnings
 
 from timing import timed
 
@@ -118,7 +121,9 @@ def suite2p_oasis(dff, rate_hz, tau_s):
 
 if __name__ == "__main__":
     os.environ["NUMBA_THREADING_LAYER"] = "omp"  # which works on the thread that is timed
-    answers, sys.stdout = sys.stdout, open(os.devnull, "w")  # noqa: PTH123, SIM115
+    warnings.simplefilter("ignore")
+    logging.disable()
+    answers, sys.stdout = sys.stdout, io.StringIO()
     for line in sys.stdin:
         job, path = line.rstrip("\n").split(" ", 1)
         with np.load(path) as file:

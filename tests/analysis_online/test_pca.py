@@ -53,6 +53,10 @@ def sparse_events(n, d, rng):
     return (rng.random((n, d)) < 0.03) * rng.exponential(size=(n, d))
 
 
+def one_cell_at_a_time(n, d, rng):
+    return np.eye(d)[rng.integers(d, size=n)] * rng.exponential(size=(n, 1))
+
+
 def huge_artefacts(n, d, rng):
     x = firing(n, d, rng)
     x[0], x[n // 5, 3] = 1e4, 1e7
@@ -67,6 +71,7 @@ def huge_artefacts(n, d, rng):
         new_structure_far_from_zero,
         silent_cells_take_over,
         sparse_events,
+        one_cell_at_a_time,
         huge_artefacts,
     ],
 )

@@ -109,7 +109,8 @@ for frame in (field, read_only, field.T, 0 * field):
 for population in populations:
     pattern = rng.random(population.n_cells)
     for t in range(500):
-        population.update((1 + pattern * (1e6 if t == 5 else t % 7)).astype(np.float32), 0 * pattern)
+        f = 1 + pattern * (1e6 if t == 5 else t % 7)
+        population.update(f.astype(np.float32), 0 * pattern)
 print(versions())
 """
     before, after = in_new_process(code).split()

@@ -35,9 +35,7 @@ class RollingBaseline:
         self.n_cells = count(n_cells, "n_cells")
         self.window = count(window, "window")
         check_window_fits(self.n_cells, self.window)
-        if not isinstance(percentile, Real) or not 0 <= percentile <= 100:
-            raise BadInput(f"percentile is {percentile!r}. Give a number from 0 to 100.")
-        self._quantile = float(percentile) / 100
+        self._quantile = _quantile(percentile)
         self._recent = np.full((self.n_cells, self.window), np.inf)  # infinity: no value
         self._bands = np.full((self.n_cells, BAND + 1), 0.0)
         self._counts = np.zeros((self.n_cells, 3), np.int64)
@@ -68,6 +66,12 @@ class RollingBaseline:
             ordered.sort()
             _cut_bands(cells, ordered, *state)
         self._seen += len(samples)
+
+
+def _quantile(percentile: object) -> float:
+    if not isinstance(percentile, Real) or not 0 <= float(percentile) <= 100:
+        raise BadInput(f"percentile is {percentile!r}. Give a number from 0 to 100.")
+    return float(percentile) / 100
 
 
 @kernel

@@ -28,7 +28,7 @@ def bin_frame(frame: NDArray[Any], width: int, side: int, line: Singles, out: Si
         for step in range(side):
             for x in range(out.shape[1]):
                 out[y, x] += line[np.uint64(x * side + step)]
-        part = np.float32(0)
+        part = 0.0
         for x in range(out.shape[1]):
             out[y, x] *= np.float32(1 / (side * side))
             part += out[y, x]

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import ir  # type: ignore[import-untyped]
 from numba import extending, types
 from numba.core import cgutils
 from numpy.typing import DTypeLike, NDArray
@@ -33,7 +33,7 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
 class _Lanes(types.Type):
     def __init__(self, source: Any) -> None:
         self.number = types.float64 if source == types.float64 else types.float32
-        super().__init__(f"Lanes({self.number})")
+        super().__init__(f"Lanes({self.number})")  # type: ignore[no-untyped-call]
 
 
 @extending.register_model(_Lanes)

@@ -134,7 +134,7 @@ class MotionCorrector:
 
     def _climb(self, flat: NDArray[Any], level: float, y: int, x: int) -> Peak | None:
         """Goes uphill from a whole-pixel shift, and places the peak between pixels."""
-        visited = set()
+        visited: set[tuple[int, int]] = set()
         while len(visited) < CLIMB_STEPS:
             if abs(y) > self._limits[0] or abs(x) > self._limits[1]:
                 return None

@@ -57,7 +57,9 @@ def _mean(images: list[Singles], shifts: Floats) -> Singles:
         here = overlap(image.shape, -y, -x)
         total[here] += image[overlap(image.shape, y, x)]
         weight[here] += 1
-    return np.divide(total, weight, out=np.full_like(total, images[0].mean()), where=weight > 0)
+    mean: Singles = np.full_like(total, images[0].mean())
+    np.divide(total, weight, out=mean, where=weight > 0)
+    return mean
 
 
 def overlap(shape: tuple[int, ...], y: int, x: int) -> tuple[slice, slice]:

@@ -9,7 +9,7 @@ from rigloop.analysis_online.compiled import kernel
 from rigloop.analysis_online.lanes import WIDTH, aligned_zeros, load, same, store, total
 
 LARGEST = 1e15  # beyond it a square overflows single precision; such a value counts as missing
-MAX_MATRIX_CELLS = 4096
+MAX_MATRIX_CELLS = 2048
 LEAST_VALUES = 500_000  # of the window that one instalment of a product goes through
 
 

@@ -4,21 +4,24 @@ The basis is a few vectors wider than asked. Beside it are kept the matrix withi
 vector's residual, the part of its product with the matrix that points out of the basis; a sample
 changes both in a known way. A step adds the direction of the largest residual, solves the small
 eigenproblem and drops the weakest vector. Steps go on until the residuals are small.
+
+Residuals cannot show a component that is at right angles to the whole basis, as when silent cells
+wake. So some steps go to a probe, a power iteration outside the basis, and a sample that the basis
+did not expect is followed up at once.
 """
 
 import numpy as np
 
-from rigloop.analysis_online.arrays import Floats, Singles
+from rigloop.analysis_online.arrays import Floats
 from rigloop.analysis_online.compiled import kernel
 from rigloop.analysis_online.lanes import WIDTH, aligned_zeros, load, same, store, total
 from rigloop.analysis_online.scatter import WindowScatter
 
-SPARE_VECTORS = 6
-TOLERANCE = 1.9e-3  # on Σ residual² / gap to the mean eigenvalue outside, as a share of the variance captured
-SPARE_WEIGHT = 0.3  # of a spare vector's residual in that sum
-EXPLORE = 0.02  # of the samples that came and went, in a new direction
-UNTOUCHED = 0.03  # of the energy that a random vector would catch of a sample
-CHASE_STEPS = 3
+SPARE_VECTORS = 8
+TOLERANCE = 2.1e-3  # on the estimate of the variance yet to gain, as a share of that captured
+SPARE_WEIGHT = 0.2  # of a spare vector in that estimate
+PROBES_PER_WINDOW = 64  # or every fourth step, in a short one
+PROBE_STEPS = 3  # after an unexpected sample
 LEAST_SHARE = 0.1  # of a step that each sample pays for, however small the residuals
 STEPS_PER_VECTOR = 4  # the most that one sample may take
 COLLAPSE = 1e-3  # a fall in variance after which single precision's rounding would show
@@ -41,14 +44,20 @@ class LeadingSubspace:
         self._turn = np.zeros((size, size + 1))
         self._tile = aligned_zeros((size + 1, WIDTH), np.float64)
         self._along = np.zeros((2, size))
-        self._under_way = self._found = False
+        self._probe = np.zeros(self.scatter.width)
+        self._under_way = self._found = self._probing = False
+        self._started = 0
         self._peak = 0.0
 
     def update(self, sample: Floats) -> None:
-        change = self.scatter.change
-        self.scatter.push(sample)
-        if _apply_change(self.vectors, self._residuals, self._within, change, self._along):
-            self._chase(change[0])
+        scatter = self.scatter
+        scatter.push(sample)
+        usual = scatter.trace / scatter.n_samples
+        state = (self.vectors, self._residuals, self._within)
+        if _apply_change(*state, scatter.change, self._along, usual):
+            self._probe[:], self._under_way = scatter.change[0], False
+            for _ in range(PROBE_STEPS):
+                self._step(None, 1)
         self._converge()
         captured = sum(self.values.tolist())
         if captured < COLLAPSE * self._peak:
@@ -57,35 +66,33 @@ class LeadingSubspace:
         self._peak = max(self._peak, captured)
 
     def _converge(self) -> None:
+        probe_every = max(4, self.scatter.n_samples // PROBES_PER_WINDOW)
         error, worst = self._weigh()
         for step in range(STEPS_PER_VECTOR * len(self.values)):
             share = max(LEAST_SHARE, min(1, error / TOLERANCE) ** 2)
-            self._step(worst, 0.0 if step else EXPLORE, share)
+            self._started += not self._under_way
+            self._step(worst if self._started % probe_every else None, share)
             error, worst = self._weigh()
-            if error <= TOLERANCE or (step and not self._found):
+            if error <= TOLERANCE or (step > 1 and not self._found):
                 return
-
-    def _chase(self, direction: Floats | Singles) -> None:
-        """Residuals cannot show activity in cells that the basis has never touched."""
-        self._under_way = False
-        for _ in range(CHASE_STEPS):
-            self._residuals[-1] = direction
-            self._step(len(self.values), 0.0, 1)
-            direction = self.scatter.product
 
     def _weigh(self) -> tuple[float, int]:
         n_outside = max(1, min(self._n_cells, self.scatter.n_samples - 1) - len(self.values))
         trace = self.scatter.trace
         return _weigh_residuals(self._residuals, self._within, self._rank, trace, n_outside)
 
-    def _step(self, residual: int, explore: float, share: float) -> None:
-        """Tries the direction of a residual, or goes on with the one under way."""
+    def _step(self, worst: int | None, share: float) -> None:
+        """Tries a residual's direction, or the probe's for None, unless one is under way."""
         scatter, within = self.scatter, self._within
         vectors, residuals = self.vectors, self._residuals
         if not self._under_way:
-            self._found = _new_direction(vectors, residuals, residual, scatter.change, explore)
+            self._probing = worst is None
+            vectors[-1] = self._probe if worst is None else residuals[worst]
+            self._found = _new_direction(vectors, scatter.change, 0.2 if self._probing else 0.02)
             scatter.begin(vectors[-1])
         self._under_way = not scatter.advance(share)
+        if self._probing:
+            self._probe[:] = scatter.product
         residuals[-1] = scatter.product
         _border(vectors, residuals, within, self._rank, self._found and not self._under_way)
         values, turn = np.linalg.eigh(within)
@@ -157,9 +164,9 @@ def _add(to: Floats, j: int, factor: float, rows: Floats, k: int) -> None:
 
 @kernel
 def _apply_change(
-    vectors: Floats, residuals: Floats, within: Floats, change: Floats, along: Floats
+    vectors: Floats, residuals: Floats, within: Floats, change: Floats, along: Floats, usual: float
 ) -> bool:
-    """Adds uuᵀ − vvᵀ, and says whether u lies where most of the basis has no weight.
+    """Adds uuᵀ − vvᵀ, and says whether u was unexpected, given a sample's `usual` energy.
 
     Leaves in `change` the parts of u and v that are outside the basis.
     """
@@ -174,11 +181,12 @@ def _apply_change(
             _add(residuals, j, signed, change, side)
             for k in range(size):
                 within[j, k] += signed * along[side, k]
-    u, blind = np.int64(0), 0  # for a bare 0, `_dot` would be compiled a second time
-    faint = UNTOUCHED * _dot(change, u, change, u) / change.shape[1]
-    for j in range(size):
-        blind += along[u, j] * along[u, j] < faint
-    return blind > 0.6 * size + 1
+    u, blind = len(change) - 2, 0  # for a bare 0, `_dot` would be compiled a second time
+    outside = _dot(change, u, change, u)
+    for j in range(size):  # vectors that catch far less of u than a random one would
+        blind += along[u, j] * along[u, j] < 0.03 * outside / change.shape[1]
+    large: bool = outside > 2 * usual and outside > within[size - 1, size - 1] / 4
+    return large or blind > 0.6 * size + 1
 
 
 @kernel
@@ -202,13 +210,12 @@ def _weigh_residuals(
 
 
 @kernel
-def _new_direction(
-    vectors: Floats, residuals: Floats, worst: int, outside: Floats, explore: float
-) -> bool:
-    """Puts a unit vector from outside the basis in its last row, if there is one to try."""
+def _new_direction(vectors: Floats, outside: Floats, explore: float) -> bool:
+    """Makes the last row a unit vector outside the basis, with a little of the latest samples.
+
+    False if nothing of it is outside.
+    """
     new = len(vectors) - 1
-    _add(vectors, new, -1.0, vectors, new)
-    _add(vectors, new, 1.0, residuals, worst)
     for side in range(2):
         _add(vectors, new, explore * _dot(outside, side, outside, side) ** 0.5, outside, side)
     for _ in range(2):

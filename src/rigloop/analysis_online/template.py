@@ -29,7 +29,7 @@ def coarse_template(binned: Floats) -> Floats:
 
 
 class OwnCorrelations:
-    """What the reference itself gives with its template, over the pixels that a shift leaves in view.
+    """The reference's correlations with its template, over the pixels that a shift leaves in view.
 
     The edge of the view tilts a frame's correlation peak. It tilts the reference's own in the same
     way, and that one is known to be at no shift.
@@ -91,11 +91,12 @@ def _sums_in_view(first: Floats, second: Floats, down: Floats, across: Floats, o
 
 def _frequencies(shape: tuple[int, ...]) -> Floats:
     """Of each cosine, in cycles per pixel. Cosines mirror the image, so its edges do not ring."""
-    return np.hypot(*np.ix_(*(np.arange(n) / (2 * n) for n in shape)))
+    return np.asarray(np.hypot(*np.ix_(*(np.arange(n) / (2 * n) for n in shape))))
 
 
 def _band(radius: Floats, knee: float, blur_px: float) -> Floats:
-    return radius**2 / (radius**2 + knee**2) * np.exp(-2 * (np.pi * blur_px * radius) ** 2)
+    blur: Floats = np.exp(-2 * (np.pi * blur_px * radius) ** 2)
+    return blur * radius**2 / (radius**2 + knee**2)
 
 
 def _above_noise(spectrum: Floats, radius: Floats) -> Floats:
