@@ -1,21 +1,26 @@
-"""A session in summary."""
+"""A session in summary, with its corrections applied."""
 
 from typing import Any
 
+from rigloop.storage.amendments import corrected
 from rigloop.storage.session import Session
+
+TIMING = {"reaction": "input to output", "signal": "signal to output", "timer_lateness": "timers"}
+"""The keys of a session's timing, in words."""
 
 
 def session_report(session: Session) -> dict[str, Any]:
     """What `rigloop report --json` prints. A missing measure is None."""
+    now = corrected(session.path.parent, session.subject, session.plan["context"], session.measures)
     return {
         "status": session.status,
         "simulated": session.simulated,
         "duration_s": session.duration_s,
-        "measures": session.measures,
+        "measures": dict(now.measures),
         "timing": session.timing,
         "warnings": session.warnings,
         "reason": session.reason,
-        "subject": session.subject,
+        "subject": now.subject,
         "experiment": session.experiment,
         "rig": session.rig,
         "started_at": session.started_at.isoformat(),
@@ -23,4 +28,7 @@ def session_report(session: Session) -> dict[str, Any]:
         "rewards": session.rewards,
         "variables": session.variables,
         "settings": session.plan["settings"],
+        "context": dict(now.context),
+        "excluded": now.excluded,
+        "corrections": [str(each) for each in now.amendments],
     }

@@ -5,22 +5,44 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from rigloop.analysis_offline.session_report import session_report
-from rigloop.cli.session_options import add_session
+from rigloop.analysis_offline.session_report import TIMING, session_report
+from rigloop.core.errors import BadInput
+from rigloop.lab.records import FILE as RECORDS_FILE
 from rigloop.monitor.terminal import shown
+from rigloop.storage.folders import HEADER_FILE, SESSION_FILE
 from rigloop.storage.session import open_session
-
-TIMING = {"reaction": "input to output", "signal": "signal to output", "timer_lateness": "timers"}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_session(parser)
-    parser.add_argument("--json", action="store_true", help="print it as JSON")
+    parser.add_argument(
+        "session", type=Path, help="a session's folder or its session.h5, or a lab's folder"
+    )
+    parser.add_argument("--json", action="store_true", help="print it as JSON, and write no page")
+    parser.add_argument("--unblind", action="store_true", help="for a study: show its true groups")
 
 
 def run(args: Namespace) -> int:
+    if _is_a_lab(args.session):
+        from rigloop.analysis_offline.study_report import write_reports
+
+        if args.json:
+            raise BadInput(f"{args.session} holds many sessions, and --json is for one. Name it.")
+        print(*write_reports(args.session, args.unblind), sep="\n")
+        return 0
+    if args.unblind:
+        raise BadInput("--unblind is for a study. Give the lab's folder, or leave it out.")
     print_report(args.session, as_json=args.json)
+    if not args.json:
+        from rigloop.analysis_offline.session_page import write_session_page
+
+        print(write_session_page(args.session))
     return 0
+
+
+def _is_a_lab(path: Path) -> bool:
+    if (path / HEADER_FILE).is_file() or (path / SESSION_FILE).is_file():
+        return False
+    return (path / RECORDS_FILE).is_file() or any(path.glob(f"*/*/{SESSION_FILE}"))
 
 
 def print_report(path: Path, *, as_json: bool = False) -> None:
@@ -31,7 +53,8 @@ def print_report(path: Path, *, as_json: bool = False) -> None:
 
 def _lines(report: dict[str, Any]) -> list[str]:
     lines = [
-        f"{report['subject']}, {report['experiment']}{', SIMULATED' * report['simulated']}",
+        f"{report['subject']}, {report['experiment']}{', SIMULATED' * report['simulated']}"
+        f"{', EXCLUDED' * report['excluded']}",
         f"{report['status']} after {report['duration_s']:g} s. {report['reason']}",
         *(f"  {name:<26}{shown(value)}" for name, value in report["measures"].items()),
     ]
@@ -42,4 +65,5 @@ def _lines(report: dict[str, Any]) -> list[str]:
             median, p99, worst = (1000 * delays[each] for each in ("median_s", "p99_s", "worst_s"))
             spread = f"median {median:.2f} ms, 99th percentile {p99:.2f} ms, worst {worst:.2f} ms"
             lines.append(f"  {label:<26}{spread}")
+    lines += [f"corrected on {each}" for each in report["corrections"]]
     return lines + [f"warning: {each}" for each in report["warnings"]]
