@@ -17,12 +17,14 @@ def extract(movie, out, *options):
 
 
 def test_a_real_scanimage_file_needs_no_rois_and_no_rate(data, tmp_path):
-    assert extract(data / "scanimage" / "Blank-IPA_1s_16r_032.tif", tmp_path / "a.h5") == 0
+    movie = data / "scanimage" / "Blank-IPA_1s_16r_032.tif"
+    assert extract(movie, tmp_path / "a.h5") == 0
     with h5py.File(tmp_path / "a.h5") as file:
         assert file["imaging/time_s"][:] == pytest.approx(np.arange(30) / 8.13802083333333)
         assert file["imaging/shifts"].shape == (30, 2)
         assert file["imaging/pca/scores"].shape == (30, 10)
-        assert file["imaging/f"][0].mean() == pytest.approx(47.794678, rel=0.03)
+        inner = tifffile.imread(movie, key=range(30))[:, 2:-2, 2:-2].mean(axis=(1, 2))
+        assert file["imaging/f"][:].mean(axis=1) == pytest.approx(inner, rel=0.03)
 
 
 def test_real_imagej_rois_give_the_means_of_their_pixels(data, tmp_path):

@@ -1,5 +1,6 @@
 import datetime
 import os
+import pickle
 import tracemalloc
 from pathlib import Path
 
@@ -140,3 +141,15 @@ def test_a_truncated_suite2p_file_is_named(tmp_path, name):
     (folder / name).write_bytes((folder / name).read_bytes()[:-20])
     with pytest.raises(BadInput, match=f"{name}.*truncated"):
         read(folder)
+
+
+def test_a_pickle_from_an_old_numpy_is_read(tmp_path):
+    folder = write_plane(tmp_path / "plane0", traces(2, 6))
+    with (folder / "ops.npy").open("wb") as file:
+        np.lib.format.write_array_header_1_0(
+            file, {"descr": "|O", "fortran_order": False, "shape": ()}
+        )
+        pickle.dump(
+            np.array({"fs": np.float64(7.5), "meanImg": np.ones((32, 20))}), file, protocol=2
+        )
+    assert read(folder)[0].rate_hz == 7.5

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from math import isfinite
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +28,15 @@ ABOUT = {
     "zscore:window": "causal",
     "pca/scores:window": "causal",
 }
+
+
+class Scanned(NamedTuple):
+    """Which plane of which sample a frame is, and when its scanning began and ended."""
+
+    sample: int
+    plane: int
+    time_s: float
+    end_s: float
 
 
 class SampleAnalysis:
@@ -61,20 +70,19 @@ class SampleAnalysis:
 
     def add(
         self,
-        sample: int,
-        plane: int,
-        time_s: float,
+        scanned: Scanned,
         traces: Sequence[NDArray[Any]] | NDArray[Any] | None,
         shift_px: tuple[float, float] | None,
         now_ns: int,
     ) -> list[Item]:
         """One plane's F and neuropil, or None. Whatever was skipped since the last is missing."""
         items: list[Item] = []
+        sample, plane, time_s, end_s = scanned
         began_s = time_s - plane * self._scan.frame_s
         while self._sample < sample:
             if not self._begun:
                 self._time_s = began_s - (sample - self._sample) / self._scan.rate_hz
-            self._complete(items, now_ns)
+            self._complete(items, self._time_s + self._scan.planes * self._scan.frame_s, now_ns)
         if not self._begun:
             self._time_s, self._begun = began_s, True
         if traces is not None:
@@ -88,7 +96,7 @@ class SampleAnalysis:
         if shift_px is not None:
             self._shifts_px[plane] = shift_px
         if plane == self._scan.planes - 1:
-            self._complete(items, now_ns)
+            self._complete(items, end_s, now_ns)
         return items
 
     def freeze(self, now_ns: int) -> list[Item]:
@@ -105,16 +113,13 @@ class SampleAnalysis:
         self._traces = np.full((2, len(self._cells)), np.nan, np.float32)
         self._shifts_px = np.full((self._scan.planes, 2), np.nan, np.float32)
 
-    def _complete(self, items: list[Item], now_ns: int) -> None:
+    def _complete(self, items: list[Item], end_s: float, now_ns: int) -> None:
         f, neuropil = self._traces
         result = self._population.update(f, neuropil)
-        acquired_ns = ns(self._time_s + self._scan.planes * self._scan.frame_s)
         for port, is_score, index in self._signals:
             value = float((result.scores if is_score else result.dff)[index])
             known = value if isfinite(value) else None
-            items.append(
-                Event(now_ns, "signal", port, known, acquired_ns, self._fresh_ns, fed=True)
-            )
+            items.append(Event(now_ns, "signal", port, known, ns(end_s), self._fresh_ns, fed=True))
         items += self._rows(result)
         self._health.add(result)
         items += self._trials.add(self._time_s, result.activity, now_ns)

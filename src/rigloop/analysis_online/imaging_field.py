@@ -18,6 +18,7 @@ from rigloop.configs.imaging import ImagingSettings
 from rigloop.core.events import Event, Item, Rows
 from rigloop.core.imaging import Mask, PlaneMasks, Scan
 
+USUAL_GAIN = 0.05
 CHANCE_MATCH = 7.5
 """Over the root of the pixel count: what the best of many shifts gives a frame of pure noise."""
 
@@ -48,7 +49,7 @@ class Plane:
         self._corrector: MotionCorrector | None = None
         self._first_frames: list[NDArray[Any]] = []
         self._least_match = CHANCE_MATCH / sqrt(scan.shape[0] * scan.shape[1])
-        self._shift_px = (0.0, 0.0)
+        self._usual_px = (0.0, 0.0)
 
     def learn(self, frames: Sequence[NDArray[Any]], now_ns: int) -> list[Item]:
         """Make the reference, and find the masks on it. With only blank frames, that must wait."""
@@ -91,7 +92,7 @@ class Plane:
         return self._extractor.extract(frame, (dy + masks_dy, dx + masks_dx)), (dy, dx), items
 
     def _find(self, frame: NDArray[Any]) -> tuple[float, float]:
-        """A frame that matches nowhere stays where the last one was."""
+        """A frame that matches nowhere is taken to be where the recent ones were."""
         if self._corrector is None:
             return nan, nan
         if not self._settings.motion_correction:
@@ -101,9 +102,10 @@ class Plane:
             return shift_px
         if self._corrector.match < self._least_match:
             self.quality.unmatched += 1
-        else:
-            self._shift_px = shift_px
-        return self._shift_px
+            return self._usual_px
+        (dy, dx), (y, x) = shift_px, self._usual_px
+        self._usual_px = y + USUAL_GAIN * (dy - y), x + USUAL_GAIN * (dx - x)
+        return shift_px
 
 
 class Field:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from rigloop.analysis_online.imaging import SampleAnalysis
+from rigloop.analysis_online.imaging import SampleAnalysis, Scanned
 from rigloop.analysis_online.imaging_masks import masks_for
 from rigloop.analysis_online.imaging_trials import TrialResponses
 from rigloop.analysis_online.population import Population
@@ -49,20 +49,19 @@ class ImagingPipeline:
         self._masks, self._frame_s = masks, scan.frame_s
         self._cells = cells_of(masks or []) if scan.cells is None else scan.cells
         self._samples = SampleAnalysis(scan, self._cells, settings, signals, trials)
-        self._held: list[tuple[int, int, float, NDArray[Any]]] | None = []
+        self._held: list[tuple[Scanned, NDArray[Any]]] | None = []
         self._hold = settings.reference_frames * scan.planes if self._field else 0
 
-    def add(
-        self, sample: int, plane: int, time_s: float, values: NDArray[Any], now_ns: int
-    ) -> list[Item]:
-        """One plane of one sample, which began at `time_s`. Those skipped become missing."""
+    def add(self, scanned: Scanned, values: NDArray[Any], now_ns: int) -> list[Item]:
+        """One plane of one sample. Any that were skipped become missing."""
         if self._held is not None:
-            self._held.append((sample, plane, time_s, values))
+            self._held.append((scanned, values))
             return self._release(now_ns) if len(self._held) >= self._hold else []
         if self._field is None:
-            return self._samples.add(sample, plane, time_s, values, None, now_ns)
-        traces, shift_px, news = self._field.planes[plane].measure(values, time_s, now_ns)
-        return self._samples.add(sample, plane, time_s, traces, shift_px, now_ns) + news
+            return self._samples.add(scanned, values, None, now_ns)
+        plane = self._field.planes[scanned.plane]
+        traces, shift_px, news = plane.measure(values, scanned.time_s, now_ns)
+        return self._samples.add(scanned, traces, shift_px, now_ns) + news
 
     def freeze(self, now_ns: int) -> list[Item]:
         return self._samples.freeze(now_ns)
@@ -77,7 +76,7 @@ class ImagingPipeline:
         items: list[Item] = []
         moved_px = np.zeros((len(self._cells), 2))
         if self._field:
-            items += self._field.learn([(plane, values) for _, plane, _, values in held], now_ns)
+            items += self._field.learn([(each.plane, values) for each, values in held], now_ns)
             moved_px = self._field.mask_shifts_px[self._cells.plane]
         items.append(Rows("imaging/cells", self._cells.columns(self._frame_s, moved_px)))
         if self._masks:

@@ -27,7 +27,7 @@ SENTENCES = {
         "Check the shutter and the PMT."
     ),
     "unmatched_frames": (
-        "{} frame(s) of plane {} matched the reference nowhere, and kept the shift before. "
+        "{} frame(s) of plane {} matched the reference nowhere, and were given the usual shift. "
         "The field is too dim, or has moved too far."
     ),
     "saturation": (

@@ -93,6 +93,7 @@ class TrialResponses:
 
     def _flipped(self, flip: Event) -> None:
         time_s, kind = seconds(flip.happened_ns), flip.value["type"]
+        self._forget(time_s - LONGEST_S - 2 * WAIT_S)
         showing = Showing(flip.trial or 0, flip.value, time_s)
         if self._showings and (last := self._showings[-1]).off_s == inf:
             if kind == "grating" and (last.trial, last.condition) == (

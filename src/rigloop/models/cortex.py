@@ -23,6 +23,8 @@ NOISE = 0.05
 STATES = 3
 """Slow, shared fluctuations of spontaneous firing, which give the PCA something in the dark."""
 STATE_TAU_S = 2.0
+MOST_DRIVE = 3.0
+"""The log of the most by which those raise a cell's firing."""
 GAIN_SPREAD = 0.3
 """Of the log of a gain that all cells share for one presentation."""
 
@@ -66,7 +68,8 @@ class VirtualCortex:
         self._sample += 1
         kept = exp(-step_s / STATE_TAU_S)
         self._states = kept * self._states + self._rng.normal(0, sqrt(1 - kept**2), STATES)
-        expected = self._resting_hz * np.exp(self._loadings @ self._states) * step_s
+        drive = np.minimum(self._loadings @ self._states, MOST_DRIVE)
+        expected = self._resting_hz * np.exp(drive) * step_s
         from_s = now_s - step_s
         while self._changes and self._changes[0][0] < now_s:
             change_s, stimulus = self._changes.popleft()

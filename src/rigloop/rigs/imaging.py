@@ -63,7 +63,7 @@ def complete_imaging(file: "h5py.File") -> None:
 
 def make_microscope(plan: Plan) -> Microscope | None:
     """The rig's microscope, or in a rehearsal what stands in for it, not yet open."""
-    found = plan.drivers(Microscope)  # type: ignore[type-abstract]
+    found = plan.drivers(Microscope)
     if len(found) > 1:
         where = plan.rig_path or plan.rig
         raise BadInput(f"{where} has several microscopes: {', '.join(found)}. Keep one.")
@@ -83,7 +83,7 @@ def make_microscope(plan: Plan) -> Microscope | None:
 def _twin(plan: Plan) -> Microscope:
     from rigloop.drivers.microscope.twin import VirtualMicroscope
 
-    screens = plan.drivers(Display)  # type: ignore[type-abstract]
+    screens = plan.drivers(Display)
     for _, screen in screens.values():
         (left, right), (bottom, top) = screen.span_deg(0), screen.span_deg(90)
         half_field_deg = (right - left) / 2, (top - bottom) / 2

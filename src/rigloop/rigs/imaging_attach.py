@@ -42,7 +42,7 @@ def attach(
             acquired.append(_acquired(file["imaging/frames"], str(path.parent)))
     n_cells, n_frames = len(cells_in(planes)), min(plane.n_frames for plane in planes)
     stretches = find_stretches(acquired, n_frames, planes[-1].ops, first_frame)
-    lines = []
+    lines: list[str] = []
     for path, recorded, stretch in zip(paths, acquired, stretches, strict=True):
         show(len(lines), len(paths))
         _add_to(path, planes, recorded, stretch)

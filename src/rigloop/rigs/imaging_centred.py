@@ -9,6 +9,7 @@ from rigloop.analysis_online.centred import centred_activity
 from rigloop.configs.imaging import PopulationSettings
 
 VALUES_AT_ONCE = 2_000_000
+LEAST_CELLS = 32
 FORGOTTEN_TAUS = 20
 """After so many decay times, a sample no longer bears on the deconvolution."""
 NAMES = ("dff_centred", "activity_centred", "zscore_centred")
@@ -23,13 +24,12 @@ def add_centred(group: Any) -> None:
         FORGOTTEN_TAUS * settings.tau_s * rate_hz
     )
     rows = min(n_samples, max(8 * margin, VALUES_AT_ONCE // n_cells))
-    width = min(n_cells, max(16, VALUES_AT_ONCE // rows))
-    chunks = (min(rows, 256), min(width, 256))
+    width = min(n_cells, LEAST_CELLS * max(1, VALUES_AT_ONCE // rows // LEAST_CELLS))
+    chunks = None if width == n_cells else (min(rows, 1024), LEAST_CELLS)
     for name in NAMES:
         created = group.create_dataset(name, (n_samples, n_cells), np.float32, chunks=chunks)
         created.attrs["window"] = "centred"
     spans = [slice(first, min(first + rows, n_samples)) for first in range(0, n_samples, rows)]
-    width -= width % chunks[1]
     totals = [
         _add_cells(group, slice(first, first + width), spans, margin, rate_hz, settings)
         for first in range(0, n_cells, width)

@@ -4,7 +4,9 @@ import sys
 import time
 from collections import deque
 from collections.abc import Mapping, Sequence
+from math import inf
 
+from rigloop.analysis_online.imaging import Scanned
 from rigloop.analysis_online.imaging_pipeline import ImagingPipeline, warm_up
 from rigloop.analysis_online.imaging_signals import LoopLatency
 from rigloop.analysis_online.imaging_trials import TrialResponses
@@ -107,9 +109,9 @@ class Imaging(Part):
     def finish(self, end_ns: int) -> Sequence[Item]:
         items = self._read(end_ns)
         while self._waiting:
-            items += self._take(self._waiting.popleft(), end_ns)
-            if self._timekeeper and self._timekeeper.latest_s > seconds(end_ns):
+            if self._timekeeper and self._timekeeper.ends_after(self._waiting[0], end_ns):
                 break
+            items += self._take(self._waiting.popleft(), end_ns)
             if not self._waiting:
                 items += self._read(end_ns)
         if self._pipeline:
@@ -170,17 +172,20 @@ class Imaging(Part):
         sample, plane = self._table.add(frame, scan, when, from_first=timekeeper is not None)
         if plane < 0 or not (analyse and self._analysing):
             return []
+        end_s = when.time_s + min(scan.frame_s, timekeeper.scanning_s if timekeeper else inf)
         try:
             self._prepare(scan)
             assert self._pipeline is not None
-            items = self._pipeline.add(sample, plane, when.time_s, frame.values, now_ns)
+            items = self._pipeline.add(
+                Scanned(sample, plane, when.time_s, end_s), frame.values, now_ns
+            )
         except RigloopError as error:
             if self._strict:
                 raise
             self._analysing = False
             sentence = f"Live analysis is off, and only the frame table is kept. {error}"
             return [warning(now_ns, "imaging_failed", sentence)]
-        return items + self._tell_of_lag(seconds(now_ns) - when.time_s - scan.frame_s, now_ns)
+        return items + self._tell_of_lag(seconds(now_ns) - end_s, now_ns)
 
     def _tell_of_lag(self, lag_s: float, now_ns: int) -> list[Item]:
         if self._behind_since_ns is None:

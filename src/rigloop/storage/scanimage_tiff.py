@@ -13,7 +13,7 @@ from rigloop.storage.tiff_pages import Page, TiffPages
 
 _PART = re.compile(r"(.*_\d{5}_)(\d{5})((?:_chn\d)?\.tiff?)", re.IGNORECASE)
 _ONE_CHANNEL = re.compile(r"_chn(\d)\.tiff?$", re.IGNORECASE)
-MAX_GAP_FRAMES = 1_000_000
+MAX_GAP_FRAMES = 20_000
 
 
 def next_part(path: Path) -> Path | None:
@@ -144,6 +144,7 @@ class ScanImageTiff:
             # This file was finished before the next was begun, perhaps since the look above.
             if found := self._pages.next_page():
                 return found
+            self._finished_bytes += self._pages.bytes_read
+            pages = TiffPages(following)
             self.close()
-            self._finished_bytes += self._pages.path.stat().st_size
-            self._pages, self._then = TiffPages(following), self._then[1:]
+            self._pages, self._then = pages, self._then[1:]

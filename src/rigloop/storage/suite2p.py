@@ -18,7 +18,8 @@ from rigloop.core.errors import BadInput
 from rigloop.core.imaging import Cells, Mask, PlaneMasks, cells_of
 
 _ALLOWED: dict[tuple[str, str], Any] = {
-    ("numpy", "ndarray"): np.ndarray,
+    ("numpy", "ndarray"): None,  # only named, as the type to reconstruct; it must not be called
+    ("_codecs", "encode"): lambda text, _: text.encode("latin-1"),  # bytes, before numpy 1.17
     ("numpy", "dtype"): np.dtype,
     ("datetime", "datetime"): datetime.datetime,
     ("datetime", "timezone"): datetime.timezone,
@@ -26,7 +27,7 @@ _ALLOWED: dict[tuple[str, str], Any] = {
     ("collections", "OrderedDict"): OrderedDict,
 }
 for _module in ("numpy.core.multiarray", "numpy._core.multiarray"):
-    _ALLOWED[_module, "_reconstruct"] = np.empty(0).__reduce__()[0]
+    _ALLOWED[_module, "_reconstruct"] = lambda *_: np.empty(0)
     _ALLOWED[_module, "scalar"] = np.float64(0).__reduce__()[0]
 for _module in ("pathlib", "pathlib._local"):  # pure paths open on any system
     _ALLOWED[_module, "PosixPath"] = PurePosixPath

@@ -23,10 +23,10 @@ class Matlab:
 
 
 @contextmanager
-def running_relay():
+def running_relay(host="127.0.0.1"):
     """Yields the relay, its address for sessions, and what it has told the user."""
     stop, told = threading.Event(), []
-    with Relay(0, 0) as relay:
+    with Relay(0, 0, host) as relay:
 
         def serve():
             while not stop.is_set():

@@ -5,8 +5,11 @@ import numpy as np
 import pytest
 
 from rigloop.configs.imaging import ImagingSettings
-from rigloop.core.errors import DeviceError
+from rigloop.core.errors import BadInput, DeviceError
+from rigloop.drivers.microscope import relayed
+from rigloop.drivers.microscope.relay import Relay
 from rigloop.drivers.microscope.scanimage import ScanImage, ScanImageSettings
+from rigloop.storage.keys import install_key, new_key
 from tests.drivers.microscope.matlab import Matlab, running_relay
 from tests.drivers.pty_device import wait_for
 from tests.storage.scanimage_files import TiffBytes, noise, settings_text, write_scanimage
@@ -107,3 +110,31 @@ def test_the_relay_hangs_up_on_other_bytes_and_goes_on():
         assert len(take(scope, 1)) == 1
         matlab.link.close()
     assert "not from rigloop's user function" in told[0]
+
+
+def test_on_another_address_frames_go_only_to_holders_of_the_labs_key(monkeypatch, tmp_path):
+    with pytest.raises(BadInput, match="key"):
+        Relay(0, 0, "127.0.0.2")
+    install_key(new_key())
+    with running_relay("127.0.0.2") as (relay, address, _):
+        with armed(relay=address) as scope:
+            matlab = Matlab(relay.matlab_port)
+            matlab.begin(settings_text())
+            matlab.send(1, 1, 0, noise(8, 8))
+            np.testing.assert_array_equal(take(scope, 1)[0].values, noise(8, 8))
+            matlab.link.close()
+        monkeypatch.setenv("RIGLOOP_HOME", str(tmp_path))
+        monkeypatch.setattr(relayed, "CONNECT_S", 0.6)
+        install_key(new_key())
+        with pytest.raises(DeviceError, match="does not answer"), armed(relay=address):
+            pass
+
+
+def test_a_share_that_goes_away_for_a_moment_is_read_when_it_is_back(tmp_path):
+    (share := tmp_path / "share").mkdir()
+    with armed(folder=share) as scope:
+        share.rmdir()
+        assert scope.read(0) is None
+        share.mkdir()
+        write_scanimage(share / "a_00001.tif", noise(2, 8, 8))
+        assert len(take(scope, 2)) == 2

@@ -40,11 +40,14 @@ class GrowingFiles:
         return self._reader.scan if self._reader else None
 
     def next_frame(self) -> Frame | None:
-        if self._reader is None and time.monotonic() > self._looked_s + LOOK_EVERY_S:
-            self._looked_s = time.monotonic()
-            if path := self._new_acquisition():
-                self._reader = ScanImageTiff(path, self._imaging.channel, self._imaging.rate_hz)
-        return self._reader.next_frame() if self._reader else None
+        # A share may fail for a moment. If it stays so, the session warns that frames stopped.
+        with suppress(OSError):
+            if self._reader is None and time.monotonic() > self._looked_s + LOOK_EVERY_S:
+                self._looked_s = time.monotonic()
+                if path := self._new_acquisition():
+                    self._reader = ScanImageTiff(path, self._imaging.channel, self._imaging.rate_hz)
+            return self._reader.next_frame() if self._reader else None
+        return None
 
     def close(self) -> None:
         if self._reader:

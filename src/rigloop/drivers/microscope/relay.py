@@ -9,6 +9,7 @@ import socket
 import struct
 import time
 import uuid
+from contextlib import ExitStack
 from math import isfinite
 from select import select
 from typing import Any, Self
@@ -18,6 +19,7 @@ import numpy as np
 import zmq
 
 from rigloop.core.errors import BadInput
+from rigloop.storage.keys import secured_listener
 
 MAGIC = 7_472_001
 HEADER = struct.Struct("<6d")
@@ -28,6 +30,7 @@ DTYPES: dict[float, np.dtype[Any]] = {
     TRACES: np.dtype("<f4"),
 }
 MAX_VALUES = 4096 * 4096
+LOOPBACK = ("127.0.0.1", "localhost")
 HEARTBEAT_S = 0.2
 BUFFERED_FRAMES = 500
 
@@ -45,23 +48,33 @@ class Envelope(msgspec.Struct, omit_defaults=True):
 
 
 class Relay:
-    """Port 0 takes a free one. A new connection from MATLAB replaces the one before."""
+    """Port 0 takes a free one. A new connection from MATLAB replaces the one before.
 
-    def __init__(self, matlab_port: int, session_port: int) -> None:
-        self._publisher: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.PUB)
-        self._publisher.setsockopt(zmq.SNDHWM, BUFFERED_FRAMES)
-        try:
-            if not (0 <= matlab_port < 2**16 and 0 <= session_port < 2**16):
-                raise OSError(0, "ports go from 1 to 65535")
-            self._publisher.bind(f"tcp://127.0.0.1:{session_port or '*'}")
-            self._server = socket.create_server(("127.0.0.1", matlab_port))
-        except (OSError, zmq.ZMQError) as error:
-            self._publisher.close(linger=0)
-            raise BadInput(
-                f"Cannot listen on ports {matlab_port} and {session_port}: {error.strerror}. "
-                "Close the other relay, or choose other ports."
-            ) from None
-        self.address = self._publisher.getsockopt_string(zmq.LAST_ENDPOINT).removeprefix("tcp://")
+    On any `host` but this PC's own loopback, only holders of the lab's key are admitted.
+    """
+
+    def __init__(self, matlab_port: int, session_port: int, host: str = LOOPBACK[0]) -> None:
+        if not (0 <= matlab_port < 2**16 and 0 <= session_port < 2**16):
+            raise BadInput("A port is a number from 1 to 65535. Choose another.")
+        with ExitStack() as stack:
+            plain = host in LOOPBACK
+            made = zmq.Context.instance().socket(zmq.PUB) if plain else secured_listener(zmq.PUB)
+            self._publisher: zmq.Socket[bytes] = stack.enter_context(made)
+            self._publisher.setsockopt(zmq.LINGER, 0)
+            self._publisher.setsockopt(zmq.SNDHWM, BUFFERED_FRAMES)
+            try:
+                self._publisher.bind(
+                    f"tcp://{LOOPBACK[0] if plain else host}:{session_port or '*'}"
+                )
+                self._server = stack.enter_context(socket.create_server((LOOPBACK[0], matlab_port)))
+            except (OSError, zmq.ZMQError) as error:
+                raise BadInput(
+                    f"Cannot listen on {host}, ports {matlab_port} and {session_port}: "
+                    f"{error.strerror}. Close the other relay, or choose other ports."
+                ) from None
+            self._exits = stack.pop_all()
+        port = self._publisher.getsockopt_string(zmq.LAST_ENDPOINT).rpartition(":")[2]
+        self.address = f"{socket.gethostname() if host == '0.0.0.0' else host}:{port}"
         self.matlab_port: int = self._server.getsockname()[1]
         self.frames = 0
         self._matlab: socket.socket | None = None
@@ -75,8 +88,7 @@ class Relay:
 
     def __exit__(self, *_: object) -> None:
         self._hang_up()
-        self._server.close()
-        self._publisher.close(linger=0)
+        self._exits.close()
 
     def step(self) -> list[str]:
         """Pass on what comes within a moment. Returns anything that the user should be told."""

@@ -2,6 +2,7 @@
 
 import re
 from collections import deque
+from contextlib import suppress
 from dataclasses import replace
 
 import msgspec
@@ -11,7 +12,8 @@ import zmq
 from rigloop.configs.imaging import ImagingSettings
 from rigloop.core.errors import DeviceError
 from rigloop.core.imaging import Cells, Frame, Scan
-from rigloop.drivers.microscope.relay import BUFFERED_FRAMES, DTYPES, TRACES, Envelope
+from rigloop.drivers.microscope.relay import BUFFERED_FRAMES, DTYPES, LOOPBACK, TRACES, Envelope
+from rigloop.storage.keys import secure_connection
 from rigloop.storage.scanimage_header import read_header
 from rigloop.storage.scanimage_tiff import Numbering
 
@@ -30,16 +32,11 @@ class RelayedFrames:
         self._sent = self._number = 0
         self._cells_in: dict[int, int] = {}
         self._socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.SUB)
-        self._socket.setsockopt(zmq.RCVHWM, BUFFERED_FRAMES)
-        self._socket.subscribe(b"")
-        self._socket.connect(f"tcp://{address}")
-        if not self._socket.poll(round(CONNECT_S * 1000)):
+        try:
+            self._older = self._connect(address)
+        except BaseException:
             self.close()
-            raise DeviceError(
-                f"{self._where} does not answer. Start `rigloop relay` on the microscope's PC; "
-                "from another PC, both need the lab's keys."
-            )
-        self._older = self._receive()[0].acquisition
+            raise
 
     def next_frame(self) -> Frame | None:
         while not (self.scan and self._frames) and self._socket.poll(0):
@@ -48,6 +45,21 @@ class RelayedFrames:
 
     def close(self) -> None:
         self._socket.close(linger=0)
+
+    def _connect(self, address: str) -> str:
+        """Returns the acquisition that the relay last sent a frame of."""
+        if address.rpartition(":")[0] not in LOOPBACK:
+            secure_connection(self._socket)
+        self._socket.setsockopt(zmq.RCVHWM, BUFFERED_FRAMES)
+        self._socket.subscribe(b"")
+        with suppress(zmq.ZMQError):  # no such address gives no answer
+            self._socket.connect(f"tcp://{address}")
+        if not self._socket.poll(round(CONNECT_S * 1000)):
+            raise DeviceError(
+                f"{self._where} does not answer. Start `rigloop relay` on the microscope's PC; "
+                "for another PC, with --host and the same key (`rigloop keys`) on both."
+            )
+        return self._receive()[0].acquisition
 
     def _receive(self) -> tuple[Envelope, bytes]:
         try:

@@ -1,5 +1,7 @@
 """Triggers a real microscope, times its frames, and warns when they stop or miss their clock."""
 
+from math import inf
+
 from rigloop.core.events import Event, Item, warning
 from rigloop.core.imaging import Frame, Scan
 from rigloop.core.time import SECOND, ns, seconds
@@ -21,8 +23,10 @@ class Timekeeper:
         self._first_ns: int | None = None
         self._heard_ns = 0
         self._told: set[str] = set()
-        self.latest_s = 0.0
-        """The time of the last frame that was timed."""
+        self._offset_s: float | None = None
+        self._rose_ns: int | None = None
+        self.scanning_s = inf
+        """How long the frame clock was last active: a frame, less its flyback."""
 
     @property
     def source(self) -> str:
@@ -35,8 +39,12 @@ class Timekeeper:
         return [Event(0, "command", "pulse", pulse, fed=True)]
 
     def notice(self, event: Event) -> None:
-        if event.kind == "input" and event.name == self._settings.frame_clock and event.value:
-            self._times.edge(seconds(event.happened_ns))
+        if event.kind == "input" and event.name == self._settings.frame_clock:
+            if event.value:
+                self._rose_ns = event.happened_ns
+                self._times.edge(seconds(event.happened_ns))
+            elif self._rose_ns is not None:
+                self.scanning_s = seconds(event.happened_ns - self._rose_ns)
         elif event.kind == "output" and event.name == self._settings.trigger and event.value:
             self._times.triggered(seconds(event.happened_ns))
 
@@ -58,8 +66,14 @@ class Timekeeper:
         if self._first_ns is None:  # the frame that started the session was the only one
             self.arrived(frame, scan, 0)
         when = self._times.time_of(frame)
-        self.latest_s = when.time_s
+        self._offset_s = when.time_s - frame.stamp_s
         return when
+
+    def ends_after(self, frame: Frame, time_ns: int) -> bool:
+        """As far as the frames before it can tell."""
+        if self._offset_s is None:
+            return False
+        return self._offset_s + frame.stamp_s + self._times.frame_s > seconds(time_ns)
 
     def check(self, now_ns: int) -> list[Item]:
         times, items = self._times, list[Item]()
