@@ -98,8 +98,8 @@ KINDS = {
 }
 
 
-def each(has=lambda kind: True):
-    kinds = {name: kind for name, kind in KINDS.items() if has(kind)}
+def each(has=lambda kind: True, names=KINDS):
+    kinds = {name: KINDS[name] for name in names if has(KINDS[name])}
     return pytest.mark.parametrize("kind", kinds.values(), ids=kinds)
 
 
@@ -184,7 +184,7 @@ def test_a_pulled_cable_is_an_error_that_names_the_device(kind, device):
     assert ("cable" if kind.driver else "unplugged") in str(error)
 
 
-@each(lambda kind: kind.device in (FakeFirmata, FakeDaqmx, FakeBpod, FakeBpodAnalog))
+@each(names=["firmata-2.5", "nidaq", "bpod", "bpod-analog"])
 def test_a_device_that_hangs_is_an_error(kind, device):
     with running(kind.board(device)) as run:
         device.frozen = True
@@ -193,7 +193,7 @@ def test_a_device_that_hangs_is_an_error(kind, device):
     assert "stopped" in str(error)
 
 
-@each(lambda kind: kind.device in (FakeFirmata, SimulatedArduino, FakeDaqmx, FakeBpod))
+@each(names=["firmata-2.5", "own-firmware", "nidaq", "bpod"])
 def test_a_quiet_device_is_not_taken_for_a_dead_one(kind, device):
     digital = {port: wire for port, wire in kind.wires().items() if wire.kind != "analog"}
     with running(kind.board(device, digital)) as run:
