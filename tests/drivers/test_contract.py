@@ -113,16 +113,16 @@ def device(kind):
 def test_the_first_levels_are_given_and_then_each_change_once_with_its_time(kind, device):
     device.set_input(kind.inputs[0], True)
     device.set_input(kind.inputs[1], False)
+    began_ns = time.perf_counter_ns()
     script = [(0, False), (1, True), (0, True), (1, False)]
     with running(kind.board(device)) as run:
         assert run.levels == {"in0": True, "in1": False}
-        began_ns = time.perf_counter_ns()
         for count, (n, high) in enumerate(script, 1):
             time.sleep(0.01)
             device.set_input(kind.inputs[n], high)
             edges = run.edges(count)
     assert [(edge.port, edge.high) for edge in edges] == [(f"in{n}", high) for n, high in script]
-    times_ns = [began_ns - 10**9, *(edge.time_ns for edge in edges), time.perf_counter_ns()]
+    times_ns = [began_ns, *(edge.time_ns for edge in edges), time.perf_counter_ns()]
     assert times_ns == sorted(times_ns)
 
 
