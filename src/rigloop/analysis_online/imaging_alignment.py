@@ -12,7 +12,9 @@ from rigloop.core.imaging import PlaneMasks
 
 GOOD_IMAGE_MATCH = 0.3
 GOOD_DRAWING_MATCH = 0.35
+SURE_DRAWING_MATCH = 0.6
 LEAST_GAIN = 0.1
+LEAST_PX = 0.4
 POOR_DRAWING_MATCH = 0.05
 EDGE_PX = 3
 """Pictures are compared by their differences over this distance, which is a cell's edge."""
@@ -38,7 +40,8 @@ def align(masks: PlaneMasks, reference: NDArray[Any], may_move: bool = True) -> 
     if not isnan(dy):
         moved = _likeness(then, reference, round(-dy), round(-dx))
         plainly_better = moved >= max(GOOD_DRAWING_MATCH, in_place + LEAST_GAIN)
-        if moved >= GOOD_IMAGE_MATCH if has_image else plainly_better and hypot(dy, dx) > 1:
+        by_shapes = (plainly_better or moved >= SURE_DRAWING_MATCH) and hypot(dy, dx) > LEAST_PX
+        if moved >= GOOD_IMAGE_MATCH if has_image else by_shapes:
             return Alignment((-dy, -dx), moved)
     poor = in_place < (GOOD_IMAGE_MATCH if has_image else POOR_DRAWING_MATCH)
     return Alignment(match=in_place, is_poor=poor)

@@ -19,8 +19,8 @@ from rigloop.core.events import Event, Item, Rows
 from rigloop.core.imaging import Mask, PlaneMasks, Scan
 
 USUAL_GAIN = 0.05
-CHANCE_MATCH = 7.5
-"""Over the root of the pixel count: what the best of many shifts gives a frame of pure noise."""
+# Over the root of the pixel count: what the best of many shifts gives a frame of pure noise.
+BEST_BY_CHANCE, USUAL_BY_CHANCE = 7.5, 5.5
 
 
 def warm_up(dtypes: Sequence[DTypeLike]) -> None:
@@ -48,7 +48,10 @@ class Plane:
         self.alignment = Alignment()
         self._corrector: MotionCorrector | None = None
         self._first_frames: list[NDArray[Any]] = []
-        self._least_match = CHANCE_MATCH / sqrt(scan.shape[0] * scan.shape[1])
+        self._chance = min(0.08, 1 / sqrt(scan.shape[0] * scan.shape[1]))
+        self._usual_match = 0.0
+        self._judged = 0
+        """Frames since those that made the reference, which match it by their own noise."""
         self._usual_px = (0.0, 0.0)
 
     def learn(self, frames: Sequence[NDArray[Any]], now_ns: int) -> list[Item]:
@@ -60,7 +63,7 @@ class Plane:
             self.reference = build_reference(np.array(frames))
         else:
             self.reference = np.nan_to_num(np.mean(frames, axis=0, dtype=np.float32))
-        self._corrector = MotionCorrector(self.reference)
+        self._corrector, self._judged = MotionCorrector(self.reference), -len(frames)
         self.quality.begin(self.reference, len(frames))
         if self._masks.source == TILES or not self._masks.cells:
             return []
@@ -100,12 +103,21 @@ class Plane:
         shift_px = self._corrector.estimate(frame)
         if isnan(shift_px[0]):
             return shift_px
-        if self._corrector.match < self._least_match:
+        if not self._is_believable(self._corrector.match):
             self.quality.unmatched += 1
             return self._usual_px
         (dy, dx), (y, x) = shift_px, self._usual_px
         self._usual_px = y + USUAL_GAIN * (dy - y), x + USUAL_GAIN * (dx - x)
         return shift_px
+
+    def _is_believable(self, match: float) -> bool:
+        """A weak match counts in a dim field, as long as most frames do better than noise."""
+        self._judged += 1
+        if self._judged <= 0:
+            return match >= USUAL_BY_CHANCE * self._chance
+        self._usual_match += max(USUAL_GAIN, 1 / self._judged) * (match - self._usual_match)
+        is_usual = USUAL_BY_CHANCE * self._chance <= self._usual_match <= 2 * match
+        return is_usual or match >= BEST_BY_CHANCE * self._chance
 
 
 class Field:

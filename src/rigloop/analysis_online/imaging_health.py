@@ -7,6 +7,8 @@ from rigloop.core.events import Item, warning
 from rigloop.core.imaging import Cells
 
 NAMED = 8
+LEAST_SAMPLES = 15
+"""Before which a cell with no activity may only be quiet."""
 BLEACHED = 0.75
 """The share of its first baseline that the typical cell has left."""
 
@@ -17,8 +19,10 @@ class CellHealth:
         self._latest: PopulationSample | None = None
         self._first_f0: float | None = None
         self._told_share = 1.0
+        self._samples = 0
 
     def add(self, sample: PopulationSample) -> None:
+        self._samples += 1
         if self._latest is None or np.isfinite(sample.scores[0]):
             self._latest = sample
 
@@ -29,7 +33,7 @@ class CellHealth:
         return [*self._dead(self._latest, now_ns), *self._bleaching(self._latest, now_ns)]
 
     def _dead(self, sample: PopulationSample, now_ns: int) -> list[Item]:
-        flat = np.isfinite(sample.f) & np.isnan(sample.zscore)
+        flat = np.isfinite(sample.f) & np.isnan(sample.zscore) & (self._samples >= LEAST_SAMPLES)
         never_seen = np.isnan(sample.f0) & np.isfinite(sample.scores[0])
         dead = sample.no_baseline | flat | never_seen | self._told
         if np.array_equal(dead, self._told):

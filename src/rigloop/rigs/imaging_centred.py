@@ -8,7 +8,7 @@ import numpy as np
 from rigloop.analysis_online.centred import centred_activity
 from rigloop.configs.imaging import PopulationSettings
 
-VALUES_AT_ONCE = 2_000_000
+VALUES_AT_ONCE = 1_000_000
 LEAST_CELLS = 32
 FORGOTTEN_TAUS = 20
 """After so many decay times, a sample no longer bears on the deconvolution."""
