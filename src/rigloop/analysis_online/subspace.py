@@ -6,8 +6,8 @@ changes both in a known way. A step adds the direction of the largest residual, 
 eigenproblem and drops the weakest vector. Steps go on until the residuals are small.
 
 Residuals cannot show a component that is at right angles to the whole basis, as when silent cells
-wake. So some steps go to a probe, a power iteration outside the basis, and a sample that the basis
-did not expect is followed up at once.
+wake. So some steps go to a probe, a short power iteration from the latest sample. A sample that the
+basis did not expect is probed at once.
 """
 
 import numpy as np
@@ -20,8 +20,8 @@ from rigloop.analysis_online.scatter import WindowScatter
 SPARE_VECTORS = 8
 TOLERANCE = 2.1e-3  # on the estimate of the variance yet to gain, as a share of that captured
 SPARE_WEIGHT = 0.2  # of a spare vector in that estimate
-PROBES_PER_WINDOW = 64  # or every fourth step, in a short one
-PROBE_STEPS = 3  # after an unexpected sample
+PROBE_STEPS = 3
+PROBES_PER_WINDOW = 24
 LEAST_SHARE = 0.1  # of a step that each sample pays for, however small the residuals
 STEPS_PER_VECTOR = 4  # the most that one sample may take
 COLLAPSE = 1e-3  # a fall in variance after which single precision's rounding would show
@@ -44,9 +44,8 @@ class LeadingSubspace:
         self._turn = np.zeros((size, size + 1))
         self._tile = aligned_zeros((size + 1, WIDTH), np.float64)
         self._along = np.zeros((2, size))
-        self._probe = np.zeros(self.scatter.width)
-        self._under_way = self._found = self._probing = False
-        self._started = 0
+        self._under_way = self._found = False
+        self._since_probe = 0  # steps
         self._peak = 0.0
 
     def update(self, sample: Floats) -> None:
@@ -55,9 +54,9 @@ class LeadingSubspace:
         usual = scatter.trace / scatter.n_samples
         state = (self.vectors, self._residuals, self._within)
         if _apply_change(*state, scatter.change, self._along, usual):
-            self._probe[:], self._under_way = scatter.change[0], False
+            self._since_probe, self._under_way = 0, False
             for _ in range(PROBE_STEPS):
-                self._step(None, 1)
+                self._step(0, 1)
         self._converge()
         captured = sum(self.values.tolist())
         if captured < COLLAPSE * self._peak:
@@ -66,14 +65,11 @@ class LeadingSubspace:
         self._peak = max(self._peak, captured)
 
     def _converge(self) -> None:
-        probe_every = max(4, self.scatter.n_samples // PROBES_PER_WINDOW)
         error, worst = self._weigh()
         for step in range(STEPS_PER_VECTOR * len(self.values)):
-            share = max(LEAST_SHARE, min(1, error / TOLERANCE) ** 2)
-            self._started += not self._under_way
-            self._step(worst if self._started % probe_every else None, share)
+            self._step(worst, max(LEAST_SHARE, min(1, error / TOLERANCE) ** 2))
             error, worst = self._weigh()
-            if error <= TOLERANCE or (step > 1 and not self._found):
+            if error <= TOLERANCE or (step > PROBE_STEPS and not self._found):
                 return
 
     def _weigh(self) -> tuple[float, int]:
@@ -81,18 +77,25 @@ class LeadingSubspace:
         trace = self.scatter.trace
         return _weigh_residuals(self._residuals, self._within, self._rank, trace, n_outside)
 
-    def _step(self, worst: int | None, share: float) -> None:
-        """Tries a residual's direction, or the probe's for None, unless one is under way."""
+    def _begin(self, worst: int) -> None:
+        scatter, new = self.scatter, self.vectors[-1]
+        if self._since_probe >= max(3 * PROBE_STEPS, scatter.n_samples // PROBES_PER_WINDOW):
+            self._since_probe = 0
+        if self._since_probe >= PROBE_STEPS:
+            new[:] = self._residuals[worst]
+        else:
+            new[:] = scatter.product if self._since_probe else scatter.change[0]
+        self._since_probe += 1
+        self._found = _make_orthonormal(self.vectors)
+        scatter.begin(new)
+
+    def _step(self, worst: int, share: float) -> None:
+        """Does a share of the step that is under way, or of a new one."""
         scatter, within = self.scatter, self._within
         vectors, residuals = self.vectors, self._residuals
         if not self._under_way:
-            self._probing = worst is None
-            vectors[-1] = self._probe if worst is None else residuals[worst]
-            self._found = _new_direction(vectors, scatter.change, 0.2 if self._probing else 0.02)
-            scatter.begin(vectors[-1])
+            self._begin(worst)
         self._under_way = not scatter.advance(share)
-        if self._probing:
-            self._probe[:] = scatter.product
         residuals[-1] = scatter.product
         _border(vectors, residuals, within, self._rank, self._found and not self._under_way)
         values, turn = np.linalg.eigh(within)
@@ -184,7 +187,7 @@ def _apply_change(
     u, blind = len(change) - 2, 0  # for a bare 0, `_dot` would be compiled a second time
     outside = _dot(change, u, change, u)
     for j in range(size):  # vectors that catch far less of u than a random one would
-        blind += along[u, j] * along[u, j] < 0.03 * outside / change.shape[1]
+        blind += along[u, j] * along[u, j] < 0.1 * outside / change.shape[1]
     large: bool = outside > 2 * usual and outside > within[size - 1, size - 1] / 4
     return large or blind > 0.6 * size + 1
 
@@ -210,14 +213,9 @@ def _weigh_residuals(
 
 
 @kernel
-def _new_direction(vectors: Floats, outside: Floats, explore: float) -> bool:
-    """Makes the last row a unit vector outside the basis, with a little of the latest samples.
-
-    False if nothing of it is outside.
-    """
+def _make_orthonormal(vectors: Floats) -> bool:
+    """Makes the last row a unit vector outside the basis. False if nothing of it is outside."""
     new = len(vectors) - 1
-    for side in range(2):
-        _add(vectors, new, explore * _dot(outside, side, outside, side) ** 0.5, outside, side)
     for _ in range(2):
         before = _dot(vectors, new, vectors, new)
         for j in range(new):
