@@ -5,10 +5,13 @@ from pathlib import Path
 
 import pytest
 
+from rigloop.cli.main import main
 from rigloop.core.errors import BadInput
 from rigloop.lab import morning
 from rigloop.lab.admission import admit
 from rigloop.lab.index import sessions_of
+from rigloop.stream.control import send_command
+from rigloop.stream.registry import running_sessions
 from tests.drivers.fake_firmata import FakeFirmata
 from tests.drivers.pty_device import wait_for
 
@@ -102,9 +105,6 @@ def test_a_cohort_is_weighed_treated_and_run_on_its_boards_and_the_next_is_offer
 
 
 def test_neither_a_running_mouse_nor_its_box_is_started_again(pilot, boxes):
-    from rigloop.stream.control import send_command
-    from rigloop.stream.registry import running_sessions
-
     mouse, neighbour = cohort(1)[0], cohort(2)[0]
     for each in (mouse, neighbour):
         morning.weigh(LAB, each, 22)
@@ -115,6 +115,9 @@ def test_neither_a_running_mouse_nor_its_box_is_started_again(pilot, boxes):
             morning.start_cohort(LAB, "pilot", 1, only=[mouse])
         with pytest.raises(BadInput, match=f"{mouse} is still in left"):
             morning.start_cohort(LAB, "pilot", 2, only=[neighbour])
+        again = ("run", "holebox", "--subject", mouse, "--rig", "right.toml")
+        assert main(again) != 0
+        assert len(running_sessions()) == 1
     finally:
         for entry in running_sessions():
             send_command(entry, "stop", timeout_s=60)
@@ -142,6 +145,23 @@ def test_a_refused_animals_weight_is_still_recorded(pilot):
     with pytest.raises(BadInput, match=r"76\.0 % of baseline"):
         admit(LAB, "M1", "holebox", simulated=False, weight_g=19)
     assert (rows()["M1"].weight_g, rows()["M1"].needs_reason) == (19, True)
+
+
+def test_a_withdrawn_animal_no_longer_holds_up_its_cohort(pilot):
+    for mouse in cohort(1):
+        pilot("study", "withdraw", mouse, "--reason", "lost its implant")
+    assert morning.next_cohort(morning.morning(LAB)) == ("pilot", 2)
+    assert "lost its implant" in pilot("study")
+    pilot("study", "withdraw", mouse, "--undo")
+    assert morning.next_cohort(morning.morning(LAB)) == ("pilot", 1)
+
+
+def test_the_manuals_study_rehearses_to_its_end(rigloop):
+    manual = (Path(__file__).parents[2] / "docs" / "studies.md").read_text(encoding="utf-8")
+    Path("pilot.toml").write_text(manual.split("```toml")[1].split("```")[0])
+    rigloop("study", "rehearse", "pilot.toml", "--mice", 1, "--workers", 1)
+    (row,) = morning.morning(Path("rehearsal"))
+    assert (row.state, row.why) == ("finished", "3 of 3 days of test done.")
 
 
 def test_a_dry_run_changes_nothing_for_a_real_animal(pilot):

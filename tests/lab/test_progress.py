@@ -21,7 +21,7 @@ STUDY = validate(Study, {"name": "pilot", "stages": STAGES}, "pilot")
 
 def session(on, stage, day, trials=0, **changes):
     usual = {
-        **dict.fromkeys(["folder", "subject", "experiment", "task"], ""),
+        **dict.fromkeys(["folder", "subject", "experiment", "task", "rig"], ""),
         **dict.fromkeys(["simulated", "excluded", "accepted"], False),
         **{"settings": {}, "variables": {}, "warnings": 0, "amendments": []},
         "started": datetime(2024, 6, on, tzinfo=UTC),

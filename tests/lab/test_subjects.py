@@ -104,6 +104,12 @@ def test_one_bad_weight_is_named_and_nothing_is_imported(bring, tmp_path, row, m
     assert stored(tmp_path)["007"][1] == {}
 
 
+def test_a_column_with_a_mistyped_date_is_not_passed_over(bring):
+    bring(import_subjects, MICE)
+    with pytest.raises(BadInput, match="the heading '31/06/2024' is not a date"):
+        bring(import_weights, "id,30/06/2024,31/06/2024\n007,24,24\n")
+
+
 def test_a_jump_needs_a_reason_or_more_days(bring):
     bring(import_subjects, MICE)
     rows = "007,2024-06-13,25,\n007,2024-06-14,19,ill\n007,2024-06-18,25,\n"

@@ -49,10 +49,12 @@ def study_page(table: StudyTable) -> Page:
         else " to ".join(dict.fromkeys([dates[0], dates[-1]]))
     )
     page = Page(study.name, subtitle + "".join(f" · {name} is blinded" for name in study.blind))
+    withdrawn = sum(bool(each.enrolled.place.withdrawn) for each in table.animals)
     page.facts(
         {
             "Animals": len(table.animals),
-            "Finished": sum(each.standing.stage is None for each in table.animals),
+            "Finished": sum(each.standing.stage is None for each in table.animals) - withdrawn,
+            "Withdrawn": withdrawn,
             "Sessions that count": len(rows),
             "Sessions that do not": len(table.rows) - len(rows),
             "Corrected": sum(bool(row["amendments"]) for row in table.rows),
@@ -264,7 +266,7 @@ def _lists(page: Page, table: StudyTable) -> None:
                 "strain": each.enrolled.subject.strain,
                 **each.enrolled.place.shown(table.study),
                 "sessions": len(each.standing.counted),
-                "next": f"{stage.name} {each.standing.day}" if stage else "finished",
+                "next": f"{stage.name} {each.standing.day}" if stage else None,
                 "why": each.standing.why,
             }
             for each in table.animals

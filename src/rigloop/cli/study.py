@@ -17,7 +17,7 @@ from rigloop.configs.study import load_study, shipped_studies
 from rigloop.core.errors import BadInput
 from rigloop.lab import morning
 from rigloop.lab.allocation import stratum
-from rigloop.lab.enrolment import current_studies, enrol, members, open_study
+from rigloop.lab.enrolment import current_studies, enrol, members, open_study, withdraw
 from rigloop.lab.launch import Started
 from rigloop.lab.records import open_records
 from rigloop.lab.stages import check_stages
@@ -47,6 +47,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--set", action="append", default=[], metavar="KEY=VALUE")
     add("--sim", action="store_true", help="a dry run, which advances no real animal")
     add("--fast", action="store_true", help="virtual time; only with --sim")
+    parser = action("withdraw", _withdraw)
+    parser.add_argument("id")
+    add = parser.add_mutually_exclusive_group(required=True).add_argument
+    add("--reason")
+    add("--undo", action="store_true", help="put it back where it was")
     add = action("rehearse", _rehearse).add_argument
     add("study", help="a study file, or holebox-study")
     add("--mice", type=whole_number(1, 10_000), metavar="N")
@@ -174,6 +179,17 @@ def _wait(started: Started) -> str | None:
         # Ctrl-C reaches the sessions too, which then stop and save.
         with suppress(KeyboardInterrupt):
             return started.wait()
+
+
+def _withdraw(args: argparse.Namespace) -> None:
+    """take an animal out of its study; its sessions stay"""
+    if not (args.undo or args.reason.strip()):
+        raise BadInput("A withdrawal needs its reason. Give it with --reason.")
+    with open_records(lab_folder(args)) as records:
+        subject = registered(records, args.id)
+    with open_records(lab_folder(args), write=True) as records:
+        study = withdraw(records, lab_folder(args), subject, args.reason)
+    print(f"{subject.id} is {'back in' if args.undo else 'withdrawn from'} {study}.")
 
 
 def _rehearse(args: argparse.Namespace) -> None:

@@ -1,12 +1,14 @@
 """A study file: its stages, groups, treatments, boxes and limits on weight."""
 
 import math
+import re
+import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from rigloop.configs.schema import Schema, parse_toml, read_text, validate
 from rigloop.core.errors import BadInput, suggest
@@ -99,8 +101,14 @@ class Rehearsal(Schema):
     """Columns of the subjects to fill with random scores, which have no effect."""
 
 
+def _names_a_file(name: str) -> str:
+    if not re.fullmatch(r"\w([\w .-]*\w)?", name := unicodedata.normalize("NFC", name)):
+        raise ValueError("It names the report's files, so use letters, digits, spaces and - _ only")
+    return name
+
+
 class Study(Schema):
-    name: Annotated[str, Field(pattern=r"^\w[\w .-]{0,58}\w$")]
+    name: Annotated[Name, AfterValidator(_names_a_file)]
     seed: Annotated[int, Field(ge=0)] = 0
     boxes: Annotated[tuple[Name, ...], Field(min_length=1)] = ("box1",)
     groups: dict[str, dict[str, Annotated[int, Field(ge=1)]]] = {}

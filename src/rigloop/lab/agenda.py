@@ -78,7 +78,7 @@ def agenda(
     """`sessions` are the animal's, oldest first. `weight_g` stands in for the recorded one."""
     subject, study = enrolled.subject, enrolled.file.study
     weight_g = weight_g or weight_on(records, subject, day)
-    stands = standing(study, subject, sessions)
+    stands = standing(study, subject, sessions, enrolled.place.withdrawn)
     if done := stands.counted_on(day):
         stage, number = study.stage(done.context["stage"]), done.context["day"]
         return Agenda(enrolled, day, weight_g, stands, done, stage, number, doses_of(done))

@@ -15,13 +15,15 @@ from rigloop.storage.tables import heading_key
 
 
 class Place(msgspec.Struct, frozen=True):
-    """An animal's place in a study. It never changes."""
+    """An animal's place in a study."""
 
     groups: dict[str, str]
     letters: dict[str, str]
     """What stands for each group when its factor is blinded."""
     cohort: int
     box: str
+    withdrawn: str | None = None
+    """When and why it left the study early. Its sessions still count."""
 
     def shown(self, study: Study) -> dict[str, str]:
         return {

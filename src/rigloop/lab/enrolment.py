@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 
 import msgspec
@@ -36,6 +37,19 @@ def enrol(records: Records, lab: Path, file: StudyFile, subjects: Sequence[Subje
         ],
     )
     return len(places)
+
+
+def withdraw(records: Records, lab: Path, subject: Subject, reason: str | None) -> str:
+    """Takes an animal out of its study, or with no reason puts it back. Gives the study's name."""
+    enrolled = enrolled_in_study(records, lab, subject)
+    place = msgspec.structs.replace(
+        enrolled.place, withdrawn=reason and f"{date.today()}: {reason}"
+    )
+    records.execute(
+        "UPDATE places SET place = ? WHERE study = ? AND subject = ?",
+        [msgspec.json.encode(place).decode(), enrolled.file.study.name, key(subject.id)],
+    )
+    return enrolled.file.study.name
 
 
 def study_names(records: Records) -> list[str]:
@@ -95,6 +109,12 @@ def enrolment_of(records: Records, lab: Path, subject: Subject) -> Enrolled | No
     query = "SELECT study, place FROM places WHERE subject = ? ORDER BY rowid DESC"
     row = records.execute(query, [key(subject.id)]).fetchone()
     return _enrolled(subject, open_study(records, lab, row[0]), row[1]) if row else None
+
+
+def enrolled_in_study(records: Records, lab: Path, subject: Subject) -> Enrolled:
+    if enrolled := enrolment_of(records, lab, subject):
+        return enrolled
+    raise BadInput(f"{subject.id} is in no study. Add it with `rigloop study enrol`.")
 
 
 def _enrolled(subject: Subject, file: StudyFile, stored: str) -> Enrolled:

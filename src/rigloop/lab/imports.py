@@ -165,7 +165,8 @@ def _weighings(
     def grams(name: str) -> Iterator[tuple[int, float]]:
         return enumerate(table.numbers(name, allow_missing=True, unit="g"))
 
-    dated = [heading for heading in table.others if looks_like_date(heading)]
+    # A heading that begins with a digit is taken for a date, so that a mistyped one is reported.
+    dated = [each for each in table.others if each[0].isdigit() or looks_like_date(each)]
     if all(name in table for name in ("id", "date", "weight_g")):
         _check_length(table, len(table), MOST_WEIGHTS)
         ids, days = _ids(table), table.dates("date", order)
@@ -174,7 +175,7 @@ def _weighings(
         _check_length(table, len(table) * len(dated), MOST_WEIGHTS)
         ids = _ids(table)
         try:
-            days = parse_dates(dated, order)
+            days = parse_dates([table.headings[each] for each in dated], order)
         except BadCell as bad:
             raise BadInput(f"{table.path}: the heading '{dated[bad.row]}' {bad.problem}") from None
         for heading, day in zip(dated, days, strict=True):

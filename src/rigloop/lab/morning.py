@@ -10,7 +10,7 @@ import msgspec
 from rigloop.configs.experiment import read_assignments
 from rigloop.core.errors import BadInput, suggest
 from rigloop.lab.agenda import Agenda, agenda
-from rigloop.lab.enrolment import current_studies, enrolment_of, members, open_study
+from rigloop.lab.enrolment import current_studies, enrolled_in_study, members, open_study
 from rigloop.lab.index import Listing, list_sessions, sessions_of
 from rigloop.lab.launch import Started, running_subjects
 from rigloop.lab.records import Records, open_records
@@ -83,9 +83,7 @@ def give(
         animal = registered(records, subject)
     sessions, is_running = sessions_of(lab, animal.id), key(subject) in running_subjects()
     with open_records(lab, write=True) as records:
-        if (enrolled := enrolment_of(records, lab, animal)) is None:
-            raise BadInput(f"{animal.id} is in no study. Add it with `rigloop study enrol`.")
-        due = agenda(records, enrolled, sessions, date.today())
+        due = agenda(records, enrolled_in_study(records, lab, animal), sessions, date.today())
         if due.done or is_running:
             raise BadInput(f"Today's session of {animal.id} has begun. Use `rigloop amend` on it.")
         return [

@@ -13,7 +13,7 @@ from rigloop.lab.summary import Session
 @dataclass(frozen=True)
 class Standing:
     stage: Stage | None
-    """What comes next. None once the study is finished."""
+    """What comes next. None once the animal has finished, or was withdrawn."""
     day: int
     """Within the stage, from 1."""
     why: str
@@ -39,7 +39,9 @@ def flaw(session: Session, *, virtual: bool, least_duration_s: float | None = No
     return f"it {ended} after {session.duration_s:.0f} s, and has not been accepted"
 
 
-def standing(study: Study, subject: Subject, sessions: Iterable[Session]) -> Standing:
+def standing(
+    study: Study, subject: Subject, sessions: Iterable[Session], withdrawn: str | None = None
+) -> Standing:
     """`sessions` are the animal's, oldest first.
 
     It goes on from the furthest day that counts, so excluding an old session leaves a gap and
@@ -75,6 +77,8 @@ def standing(study: Study, subject: Subject, sessions: Iterable[Session]) -> Sta
         session, cause = passed_over[-1]
         why += f" The session of {session.date} does not count: {cause}."
     following = next(iter(study.stages[number + 1 :]), None) if ends else stage
+    if withdrawn:
+        following, why = None, f"Withdrawn on {withdrawn}"
     return Standing(following, 1 if ends else day + 1, why, list(counted.values()), passed_over)
 
 

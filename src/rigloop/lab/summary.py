@@ -21,6 +21,7 @@ class Session(msgspec.Struct, gc=False):
     subject: str
     experiment: str
     task: str
+    rig: str
     started: datetime.datetime
     date: datetime.date
     """The animal's day: the start's local date, or a rehearsal's made-up one."""
@@ -66,6 +67,7 @@ def summarise(stored: "Stored") -> Session:
         subject=now.subject,
         experiment=stored.experiment,
         task=plan["task_source"]["name"],
+        rig=stored.rig,
         started=stored.started_at,
         date=datetime.date.fromisoformat(day) if day else stored.started_at.date(),
         duration_s=stored.duration_s,

@@ -58,7 +58,9 @@ def study_table(lab: Path, study: str | None = None, unblind: bool = False) -> S
     animals = [
         Animal(
             each,
-            standing(design, each.subject, sessions.get(key(each.subject.id), [])),
+            standing(
+                design, each.subject, sessions.get(key(each.subject.id), []), each.place.withdrawn
+            ),
             weights[each.subject.id],
         )
         for each in sorted(enrolled, key=lambda each: key(each.subject.id))
@@ -141,6 +143,7 @@ def _who(enrolled: Enrolled, study: Study) -> Row:
         "date_of_birth": subject.date_of_birth,
         **{f"{name}_group": group for name, group in enrolled.place.shown(study).items()},
         "cohort": enrolled.place.cohort,
+        "withdrawn": enrolled.place.withdrawn,
     }
 
 
@@ -149,6 +152,7 @@ def _when(session: Session, study_day: int | None, cause: str | None) -> Row:
     return {
         "date": session.date,
         "box": context.get("box"),
+        "rig": session.rig,
         "stage": context["stage"],
         "day": context["day"],
         "study_day": study_day,

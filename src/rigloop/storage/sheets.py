@@ -27,8 +27,8 @@ class Sheet(Protocol):
     def top(self, rows: int) -> Iterator[Line]:
         """The first rows, where titles and the header are."""
 
-    def below(self, line: int) -> Iterator[Line]:
-        """Every row after `line`."""
+    def below(self, line: int, width: int | None = None) -> Iterator[Line]:
+        """Every row after `line`. A workbook's are cut to `width`: beside a table are remarks."""
 
 
 def sheets_in(path: Path) -> list[Sheet]:
@@ -60,7 +60,7 @@ class Separated:
         except csv.Error:
             return  # Not this file's separator. If it is, `below` will say what is wrong.
 
-    def below(self, line: int) -> Iterator[Line]:
+    def below(self, line: int, width: int | None = None) -> Iterator[Line]:
         reader = self._reader(islice(io.StringIO(self.text), line, None), strict=True)
         first = line + 1
         try:
@@ -84,9 +84,10 @@ class Worksheet:
     def top(self, rows: int) -> Iterator[Line]:
         return islice(self.below(0), rows)
 
-    def below(self, line: int) -> Iterator[Line]:
+    def below(self, line: int, width: int | None = None) -> Iterator[Line]:
         try:
-            for number, row in enumerate(self.sheet.iter_rows(min_row=line + 1), line + 1):
+            rows = self.sheet.iter_rows(min_row=line + 1, max_col=width)
+            for number, row in enumerate(rows, line + 1):
                 yield number, [_as_shown(cell) for cell in row]
         except Exception as error:  # openpyxl passes on whatever its XML and zip readers raise
             raise _damaged(self.path) from error

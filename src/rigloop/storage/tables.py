@@ -107,7 +107,7 @@ def read_table(
     sheets = _named(path, sheets_in(path), sheet)
     found = [(*best, each) for each in sheets if (best := _header(each, required, wanted))]
     if not found:
-        raise _no_header(path, sheets, required or wanted, headed or {})
+        raise _no_header(path, sheets, required or dict([*wanted.items()][:1]), headed or {})
     (known, _), header, chosen = max(found, key=lambda each: each[0])
     rivals = [each.name for score, _, each in found if each.name and score[0] == known]
     if len(rivals) > 1:
@@ -254,20 +254,18 @@ def _body(path: Path, sheet: Sheet, header: Line, width: int) -> tuple[list[int]
     """Each row's line, and all the cells in one list, which is far cheaper than a list a row."""
     lines: list[int] = []
     cells: list[str] = []
-    for line, row in sheet.below(header[0]):
+    headings = header[1][:width]
+    for line, row in sheet.below(header[0], width):
         joined = "".join(row)
-        if not joined or joined.isspace() or row[0].startswith("# ") or row == header[1]:
+        if not joined or joined.isspace() or row[0].startswith("# ") or row[:width] == headings:
             continue
         if len(row) != width:
-            # In a workbook nothing can have shifted, so what stands beside the table is a remark.
-            if not sheet.name and "".join(row[width:]).strip():
+            if "".join(row[width:]).strip():
                 raise BadInput(
                     f"{path}, line {line}: it has more cells than the header has headings. "
                     "Head every column, and quote any cell that holds the separator."
                 )
             row = row[:width] + [""] * (width - len(row))
-            if not any(row):
-                continue
         lines.append(line)
         cells += row
         if len(cells) > MAX_CELLS:
