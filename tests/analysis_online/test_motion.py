@@ -137,3 +137,13 @@ def test_one_frame_is_its_own_reference():
 def test_mistakes_are_named(mistake, cause):
     with pytest.raises(BadInput, match=cause):
         mistake()
+
+
+@given(st.integers(8, 40), st.integers(8, 140), st.floats(0.1, 500), st.integers(0, 2**32))
+def test_unrelated_frames_of_any_size_give_a_shift_within_the_limit(height, width, limit_px, seed):
+    rng = np.random.default_rng(seed)
+    reference, frame = rng.poisson(rng.uniform(0.01, 3), (2, height, width))
+    reference[0, 0] = frame[-1, -1] = 99
+    corrector = MotionCorrector(reference, limit_px)
+    assert np.abs(corrector.estimate(frame)).max() < limit_px + 2.5
+    assert 0 <= corrector.match <= 1

@@ -103,8 +103,8 @@ populations = [Population(20, 8), Population(3000, 4)]
 for each in (motion, traces, *populations):
     each.warm_up()
 print(versions())
-read_only = np.frombuffer(field.tobytes(), np.int16).reshape(field.shape)
-for frame in (field, read_only, field.T, 0 * field):
+unaligned = np.frombuffer(b"?" + field.tobytes(), np.int16, offset=1).reshape(field.shape)
+for frame in (field, unaligned, field.T, 0 * field):
     traces.extract(frame, motion.estimate(frame))
 for population in populations:
     pattern = rng.random(population.n_cells)

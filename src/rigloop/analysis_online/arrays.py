@@ -67,6 +67,16 @@ def pixels(frame: ArrayLike, shape: tuple[int, ...]) -> NDArray[Any]:
             f"The frame has shape {array.shape}, not {shape}. Give one plane of one channel, "
             "of the size that the reference and the masks have."
         )
-    flat = (array if array.dtype in PIXEL_TYPES else array.astype(np.float32)).ravel()
+    if array.dtype not in PIXEL_TYPES:
+        array = array.astype(np.float32)
+    flat = array.ravel() if array.flags.aligned else array.flatten()
     flat.flags.writeable = False
     return flat
+
+
+def filled(image: NDArray[Any]) -> NDArray[Any]:
+    """With the mean in place of each missing pixel."""
+    valid = np.isfinite(image)
+    if valid.all():
+        return image
+    return np.where(valid, image, image[valid].mean(dtype=np.float64) if valid.any() else 0)

@@ -17,7 +17,7 @@ _OPTIONS: dict[str, Any] = {
     "nogil": True,
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
-    "_nrt": False,  # kernels allocate nothing, and counting references slows them and their compiling
+    "_nrt": False,  # kernels allocate nothing, so they need not count references
 }
 
 

@@ -33,14 +33,15 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
 class _Lanes(types.Type):
     def __init__(self, source: Any) -> None:
         self.number = types.float64 if source == types.float64 else types.float32
-        super().__init__(f"Lanes({self.number})")  # type: ignore[no-untyped-call]
+        super().__init__(f"Lanes({self.number})")
 
 
 @extending.register_model(_Lanes)
 class _LanesModel(extending.models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: _Lanes) -> None:
         number = manager.lookup(lanes.number).get_value_type()
-        super().__init__(manager, lanes, ir.VectorType(number, WIDTH))
+        vector = ir.VectorType(number, WIDTH)
+        super().__init__(manager, lanes, vector)  # type: ignore[no-untyped-call]
 
 
 @_intrinsic

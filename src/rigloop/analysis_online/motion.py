@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 from scipy import fft
 
-from rigloop.analysis_online.arrays import Floats, Singles, numbers, pixels, positive
+from rigloop.analysis_online.arrays import Floats, Singles, filled, numbers, pixels, positive
 from rigloop.analysis_online.correlation import bin_frame, correlate_nine, correlate_widely
 from rigloop.analysis_online.lanes import WIDTH
 from rigloop.analysis_online.template import (
@@ -71,7 +71,9 @@ class MotionCorrector:
         self._binned = np.zeros((height // side, width // side), np.float32)
         self._binned_flat = pixels(self._binned, self._binned.shape)
         usual = USUAL_REACH * max(self.shape)
-        reach = [math.ceil((min(usual, most) / side - 0.5) / 3) * 3 + 1 for most in self._limits]
+        reach = [
+            3 * max(1, math.ceil((min(usual, most) / side - 0.5) / 3)) + 1 for most in self._limits
+        ]
         self._surface = np.zeros((2 * reach[0] + 1, 2 * reach[1] + 1))
         rows, columns = self._binned.shape
         binned = image[: rows * side, : columns * side].reshape(rows, side, -1, side).mean((1, 3))
@@ -92,7 +94,7 @@ class MotionCorrector:
         level = bin_frame(flat, self.shape[1], self._side, self._line, self._binned)
         peak = self._quickly(flat, level)
         if peak is None and flat.dtype.kind == "f" and not np.isfinite(flat).all():
-            return self.estimate(_filled(flat).reshape(self.shape))
+            return self.estimate(filled(flat).reshape(self.shape))
         if peak is None and flat.min() == flat.max():
             self.match = math.nan
             return math.nan, math.nan
@@ -149,7 +151,9 @@ class MotionCorrector:
                 onward = y + round(dy), x + round(dx)
                 if onward in visited or (abs(dy) < 0.6 and abs(dx) < 0.6):
                     gain = nine[4] / own[4]
-                    return Peak(y + dy, x + dx, gain, min(1.0, gain * own_spread / spread))
+                    return Peak(
+                        y + dy, x + dx, gain, min(1.0, max(0.0, gain * own_spread / spread))
+                    )
             else:
                 row, column = divmod(nine.index(max(nine)), 3)
                 onward = y + row - 1, x + column - 1
@@ -202,16 +206,10 @@ def _checked(reference: ArrayLike) -> Floats:
             f"The reference has shape {image.shape}. Give one image, y × x, "
             f"of at least {LEAST_SIDE_PX} pixels a side."
         )
-    image = _filled(image)
+    image = filled(image)
     if image.min() == image.max():
         raise BadInput("The reference is blank. Make it from frames taken with the shutter open.")
     return image
-
-
-def _filled(image: NDArray[Any]) -> NDArray[Any]:
-    """With the mean in place of each missing pixel."""
-    valid = np.isfinite(image)
-    return np.where(valid, image, image[valid].mean(dtype=np.float64) if valid.any() else 0)
 
 
 def _padded(template: Floats, rows: int, columns: int) -> Singles:

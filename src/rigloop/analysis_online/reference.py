@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import fft
 
-from rigloop.analysis_online.arrays import Floats, Singles, numbers
+from rigloop.analysis_online.arrays import Floats, Singles, filled, numbers
 from rigloop.analysis_online.motion import MotionCorrector
 from rigloop.core.errors import BadInput
 
@@ -14,7 +14,7 @@ def build_reference(frames: ArrayLike) -> Singles:
     stack = numbers(frames, "frames")
     if stack.ndim != 3 or not stack.size:
         raise BadInput(f"frames has shape {stack.shape}. Give frames × y × x.")
-    images = [image for frame in stack if np.ptp(image := _singles(frame)) > 0]
+    images = [image for frame in stack if np.ptp(image := filled(frame).astype(np.float32)) > 0]
     if not images:
         raise BadInput("The frames for the reference are all blank. Check the shutter and the PMT.")
     # The mean of frames that are far apart has several peaks, so it grows from one typical frame.
@@ -44,10 +44,6 @@ def _align(images: list[Singles], shifts: Floats, fixed: slice, moving: slice) -
     shifts -= np.median(shifts[fixed], axis=0)
     corrector = MotionCorrector(_mean(images[fixed], shifts[fixed]))
     shifts[moving] = [corrector.estimate(image) for image in images[moving]]
-
-
-def _singles(frame: Floats) -> Singles:
-    return np.nan_to_num(frame.astype(np.float32), posinf=0, neginf=0)
 
 
 def _mean(images: list[Singles], shifts: Floats) -> Singles:

@@ -95,8 +95,8 @@ def _frequencies(shape: tuple[int, ...]) -> Floats:
 
 
 def _band(radius: Floats, knee: float, blur_px: float) -> Floats:
-    blur: Floats = np.exp(-2 * (np.pi * blur_px * radius) ** 2)
-    return blur * radius**2 / (radius**2 + knee**2)
+    blur = np.exp(-2 * (np.pi * blur_px * radius) ** 2)
+    return np.asarray(blur * radius**2 / (radius**2 + knee**2))
 
 
 def _above_noise(spectrum: Floats, radius: Floats) -> Floats:
