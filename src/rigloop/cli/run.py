@@ -6,6 +6,7 @@ from argparse import ArgumentParser, Namespace
 from contextlib import redirect_stdout, suppress
 from pathlib import Path
 
+from rigloop.cli.lab_options import amount
 from rigloop.cli.progress import progress_bar
 from rigloop.cli.session_options import add_experiment
 from rigloop.configs.experiment import Layer, read_assignments
@@ -31,7 +32,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--fluorescence", metavar="PATH", help="with --sim: a recording in place of the cortex"
     )
-    parser.add_argument("--weight", type=float, metavar="GRAMS", help="the subject's weight today")
+    parser.add_argument(
+        "--weight", type=amount("g"), metavar="GRAMS", help="the subject's weight today"
+    )
     parser.add_argument("--reason", help="why the session goes ahead despite the weight")
 
 
@@ -55,6 +58,8 @@ def _plan(args: Namespace) -> Plan:
         weight_g=args.weight,
         reason=args.reason,
     )
+    if admission.weight:
+        _tell(admission.weight)
     return make_plan(
         args.experiment,
         args.subject,

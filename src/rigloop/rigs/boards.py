@@ -16,10 +16,13 @@ def make_boards(plan: Plan) -> dict[str, Board]:
             raise BadInput(
                 f"{plan.rig_path}: ports.{port} is on '{wire.device}', which has no pins."
             )
-    return {
-        name: driver(name, settings, plan.wires_on(name))
-        for name, (driver, settings) in drivers.items()
-    }
+    try:
+        return {
+            name: driver(name, settings, plan.wires_on(name))
+            for name, (driver, settings) in drivers.items()
+        }
+    except BadInput as error:
+        raise BadInput(f"{plan.rig_path}: {error}") from None
 
 
 def essential_devices(plan: Plan) -> set[str]:

@@ -13,6 +13,7 @@ VIRTUAL = "simulated"
 
 _MADE_UP: dict[str, Table] = {
     "shock": {"max_on_s": 2.0, "min_interval_s": 2.0, "max_per_hour": 120},
+    "puff": {"max_on_s": 0.5, "min_interval_s": 1.0, "max_per_hour": 600},
     "valve": {
         "volume_ul": 5.0,
         "calibration": [{"open_s": 0.01, "volume_ul": 0.5}, {"open_s": 0.5, "volume_ul": 50.0}],

@@ -5,7 +5,7 @@ from math import ceil
 
 import numpy as np
 
-from rigloop.configs.wiring import AnalogWire, InputWire, TreadmillWire
+from rigloop.configs.wiring import AnalogWire, DispenserWire, InputWire, TreadmillWire
 from rigloop.core.errors import BadInput
 from rigloop.core.events import Event, Item
 from rigloop.core.parts import Part
@@ -67,6 +67,9 @@ class OnPins(Part):
     def __init__(self, part: Part, plan: Plan, boards: Mapping[str, SimulatedBoard]) -> None:
         self._part = part
         self._wires = plan.wires_of(InputWire)
+        # Where a sensor sees pellets being taken, the animal's own word for it is left out.
+        dispensers = plan.wires_of(DispenserWire).items()
+        self._wells = {port for port, w in dispensers if w.sensor and w.sensor_place == "well"}
         self._boards = boards
         self.deadline_ns = part.deadline_ns
 
@@ -90,7 +93,7 @@ class OnPins(Part):
                 wire = self._wires[item.name]
                 edge = Edge(item.name, wire.is_high(bool(item.value)), item.happened_ns)
                 self._boards[wire.device].drive(edge)
-            else:
+            elif not (isinstance(item, Event) and item.name in self._wells):
                 others.append(item)
         return others
 

@@ -68,7 +68,7 @@ def open_session(path: Path | str) -> Iterator[Session]:
             f'with: rigloop recover "{path.parent}"'
         )
     try:
-        file = h5py.File(path, "r", locking=False)
+        file = h5py.File(path, "r")
     except OSError as error:
         raise BadInput(f"{path} is damaged or is not a session file ({error}).") from None
     with file:

@@ -1,0 +1,129 @@
+"""Live, fast and replay decide alike."""
+
+import subprocess
+from pathlib import Path
+
+import h5py
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from rigloop.rigs.replay import replay
+from rigloop.storage.session import open_session
+from tests.rigs.sessions import RIGLOOP, Stored, command, pokes, rehearse, started
+
+CLOSED_LOOP = """
+from rigloop import *
+
+class RunForFood(Task):
+    speed: Signal
+    pellet: Dispenser
+    duration_s: float = 120
+
+    @state
+    def rest(self):
+        return when(self.speed.above(3), self.run)
+
+    @state
+    def run(self):
+        self.pellet.deliver()
+        return when(self.speed.below(1), self.rest)
+"""
+
+
+def decisions(session):
+    kinds = ("state", "input", "trial", "delivery")
+    log = sorted((e for e in session.events if e.kind in kinds), key=lambda e: e.number)
+    return [(e.time_ns, e.kind, e.name, e.value) for e in log if e.value not in ("earned", "taken")]
+
+
+def difference(session):
+    with open_session(session.path) as opened:
+        return replay(opened).difference
+
+
+def test_a_live_rehearsal_decides_as_a_fast_one_does_with_the_same_seed(tmp_path):
+    values = {"step_s": 0.3, "trial_probability": 0.5, "duration_s": 4}
+    (tmp_path / "in.csv").write_text(
+        "time_s,name,value\n0.9,poke,1\n1,poke,0\n3,poke,1\n3.2,poke,0"
+    )
+    words = [word for key, value in values.items() for word in ("--set", f"{key}={value}")]
+    words += ["--sim", "--subject", "m1", "--seed", 3, "--inputs", tmp_path / "in.csv"]
+    live, fast = (
+        Stored(Path(command("run", "holebox", *words, "--out", tmp_path, *more).stdout.strip()))
+        for more in ([], ["--fast"])
+    )
+    assert decisions(live) == decisions(fast)
+    assert live.measures["trials"] == fast.measures["trials"] > 0
+    assert difference(live) is None
+
+
+@settings(max_examples=15)
+@given(st.lists(st.integers(0, 400), max_size=40), st.integers(0, 99))
+def test_any_inputs_replay_and_leave_the_outputs_idle(tmp_path_factory, twentieths, seed):
+    inputs = pokes(*zip(*[iter(sorted(each / 20 for each in twentieths))] * 2, strict=False))
+    folder = tmp_path_factory.mktemp("any")
+    session = rehearse(folder, seed=seed, inputs=inputs, trial_probability=0.3, duration_s=15)
+    assert difference(session) is None
+    for port in ("light", "pellet"):
+        levels = [level for _, level in session.rows("output", port)]
+        assert levels == [1, 0] * (len(levels) // 2)
+
+
+def test_the_seed_fixes_a_rehearsal(tmp_path):
+    first, same, other = (rehearse(tmp_path, seed=seed).events for seed in (1, 1, 2))
+    assert first == same != other
+
+
+def test_replay_uses_the_stored_task_and_notices_one_that_does_not_repeat(tmp_path):
+    task = tmp_path / "chance.py"
+    task.write_text(
+        "import random\nfrom rigloop import *\n"
+        "class Chance(Task):\n    duration_s = 5\n"
+        "    @state\n    def wait(self):\n        return after(self.rng.random(), self.wait)\n"
+    )
+    repeatable = rehearse(tmp_path, task)
+    task.write_text(task.read_text().replace("self.rng", "random"))
+    result = command("replay", rehearse(tmp_path, task).folder)
+    task.unlink()
+    assert command("replay", repeatable.path).returncode == 0
+    assert (result.returncode, "differs" in result.stderr) == (1, True)
+
+
+def test_running_speed_closes_the_loop_and_replays(tmp_path):
+    (tmp_path / "loop.py").write_text(CLOSED_LOOP)
+    session = rehearse(tmp_path, tmp_path / "loop.py", imaging={"live": False})
+    with h5py.File(session.path) as file:
+        times_s, speeds = file["running/time_s"][:], file["running/speed_cm_s"][:]
+    starts_s = times_s[1:][(speeds[1:] > 3) & (speeds[:-1] <= 3)]
+    onsets_s = np.array([time_s for time_s, on in session.rows("output", "pellet") if on])
+    assert len(onsets_s) == len(starts_s) > 1
+    assert np.all((onsets_s > starts_s) & (onsets_s < starts_s + 0.03))
+    assert difference(session) is None
+
+
+def test_real_fluorescence_goes_live_into_the_pca_the_watcher_and_the_file(tmp_path, data):
+    plane = data / "suite2p" / "plane0"
+    words = ["gratings", "--sim", "--fluorescence", plane, "--out", tmp_path]
+    words += ["--set", "duration_s=5", "--set", "imaging.rate_hz=200"]
+    with subprocess.Popen([*RIGLOOP, "watch"], stdout=subprocess.PIPE, text=True) as watcher:
+        try:
+            with started(*words) as (process, entry):
+                assert process.wait(120) == 0
+            watched = watcher.communicate(timeout=60)[0]
+        finally:
+            watcher.kill()
+    fast = Path(command("run", *words, "--subject", "m1", "--fast").stdout.strip())
+    cells = np.load(plane / "F.npy")[np.load(plane / "iscell.npy")[:, 0] == 1]
+    with (
+        h5py.File(Path(entry.folder) / "session.h5") as live,
+        h5py.File(fast / "session.h5") as other,
+    ):
+        assert np.array_equal(live["imaging/f"], cells.T)
+        assert np.array_equal(
+            live["imaging/pca/scores"], other["imaging/pca/scores"], equal_nan=True
+        )
+        assert np.ptp(live["imaging/pca/scores"][10:]) > 0
+    assert "PCA scores" in watched
+    assert "SIMULATED" in watched
+    assert any("recording" in each for each in Stored(fast).warnings)

@@ -1,0 +1,107 @@
+import shutil
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+
+from rigloop.core.errors import BadInput
+from rigloop.core.events import Rows
+from rigloop.rigs.finishing import recover
+from rigloop.rigs.replay import replay
+from rigloop.storage.columns import TableWriter
+from rigloop.storage.session import open_session
+from tests.rigs.sessions import Stored, rehearse
+
+FORMAT_1 = Path(__file__).with_name("format_1")
+"""A hole-box session with pokes at 1–2 s and 2.2–2.3 s, and trial_probability = 1, for 5 s."""
+
+
+def test_plain_h5py_finds_equal_columns_with_units(tmp_path):
+    with h5py.File(rehearse(tmp_path).path) as file:
+        assert (file.attrs["format_version"], file.attrs["status"]) == (1, "complete")
+        assert file.attrs["simulated"]
+        for table in (file["events"], file["trials"]):
+            assert len({len(column) for column in table.values()}) == 1
+            assert all("units" in column.attrs for column in table.values())
+        assert file["events/time_s"].attrs["units"] == "s"
+        assert np.all(np.diff(file["events/time_s"]) >= 0)
+
+
+def test_a_stored_session_of_format_1_opens_and_replays():
+    session = Stored(FORMAT_1)
+    assert session.rows("output", "light") == [(0.5, 1), (2, 0), (2.5, 1), (5, 0)]
+    assert (session.measures["response_time_s"], session.measures["iti_pokes"]) == (0.5, 1)
+    assert session.trials["start_s"].tolist() == [0.5, 2.5]
+    with open_session(FORMAT_1) as opened:
+        assert replay(opened).difference is None
+
+
+def test_stored_journals_of_format_1_recover(tmp_path):
+    shutil.copytree(FORMAT_1, tmp_path / "s", ignore=shutil.ignore_patterns("session.h5"))
+    recovered = Stored(recover(tmp_path / "s")[0])
+    assert (recovered.status, recovered.events) == ("recovered", Stored(FORMAT_1).events)
+
+
+@pytest.mark.parametrize("fraction", [0, 0.02, 0.5, 0.99])
+def test_journals_that_were_cut_recover_with_measures_that_fit_the_events(tmp_path, fraction):
+    whole = rehearse(tmp_path)
+    whole.path.unlink()
+    for journal in whole.folder.glob("journal/*.journal"):
+        share = fraction if "controller" in journal.name else fraction / 2
+        journal.write_bytes(journal.read_bytes()[: int(share * journal.stat().st_size)] + bytes(99))
+    session = Stored(recover(whole.folder)[0])
+    inputs = session.rows("input", "poke")
+    assert inputs == whole.rows("input", "poke")[: len(inputs)]
+    counted = session.measures.get("trials", 0) + session.measures.get("iti_pokes", 0)
+    assert counted == sum(level for _, level in inputs)
+    assert session.status == "recovered"
+    with open_session(session.path) as opened:
+        assert replay(opened).difference is None
+
+
+def test_recover_leaves_a_finished_session_alone(tmp_path):
+    session = rehearse(tmp_path)
+    before = session.path.read_bytes()
+    assert recover(session.folder) == (session.path, False)
+    assert session.path.read_bytes() == before
+
+
+def test_sessions_that_start_together_get_a_folder_each(tmp_path):
+    assert len({rehearse(tmp_path, duration_s=1).folder for _ in range(4)}) == 4
+
+
+def test_a_subject_that_differs_only_in_case_is_refused(tmp_path):
+    (tmp_path / "out" / "M1").mkdir(parents=True)
+    with pytest.raises(BadInput, match="only in case"):
+        rehearse(tmp_path)
+
+
+def test_too_little_space_is_found_before_the_start(tmp_path, monkeypatch):
+    usage = shutil.disk_usage(tmp_path)._replace(free=1_000_000)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+    with pytest.raises(BadInput, match="1 MB free"):
+        rehearse(tmp_path)
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_damaged_or_newer_file_is_named(tmp_path):
+    path = rehearse(tmp_path).path
+    with h5py.File(path, "r+") as file:
+        file.attrs["format_version"] = 99
+    with pytest.raises(BadInput, match="newer rigloop"):
+        Stored(path)
+    path.write_bytes(path.read_bytes()[:5000])
+    with pytest.raises(BadInput, match="damaged"):
+        Stored(path)
+
+
+def test_a_column_larger_than_the_buffer_is_stored_whole(tmp_path):
+    data = np.random.default_rng(0).random((3000, 500))
+    with h5py.File(tmp_path / "f.h5", "w") as file:
+        tables = TableWriter(file)
+        for block in np.array_split(data, 70):
+            tables.append(Rows("t", {"deep/speed_cm_s": block}, {"rate_hz": 3}))
+        tables.close()
+        assert np.array_equal(file["t/deep/speed_cm_s"], data)
+        assert (file["t/deep/speed_cm_s"].attrs["units"], file["t"].attrs["rate_hz"]) == ("cm/s", 3)
