@@ -34,6 +34,8 @@ class Listing:
     """Oldest first."""
     left_out: dict[str, str]
     """By `subject/folder`, why each session that is damaged or was cut short is not listed."""
+    running: frozenset[str] = frozenset()
+    """The `key` of each animal whose session is still being written."""
 
     @property
     def notes(self) -> list[str]:
@@ -113,9 +115,9 @@ def _look_up(
     lab: Path, stamps: Mapping[str, str | None], progress: Progress | None, *, is_whole: bool
 ) -> Listing:
     finished = {name: stamp for name, stamp in stamps.items() if stamp}
-    left_out = _cut_short(lab, [name for name in stamps if name not in finished])
+    left_out, running = _unfinished(lab, [name for name in stamps if name not in finished])
     if not finished:
-        return Listing([], left_out)
+        return Listing([], left_out, running)
     query = f"SELECT folder, stamp, summary FROM {_TABLE}"
     names = msgspec.json.encode(list(finished)).decode()
     if not is_whole:
@@ -138,19 +140,20 @@ def _look_up(
     root = str(lab)
     for name, session in sessions.items():
         session.folder = f"{root}{os.sep}{name.replace('/', os.sep)}"
-    return Listing(sorted(sessions.values(), key=lambda session: session.order), left_out)
+    return Listing(sorted(sessions.values(), key=lambda session: session.order), left_out, running)
 
 
-def _cut_short(lab: Path, unfinished: list[str]) -> dict[str, str]:
-    if not unfinished:
-        return {}
-    from rigloop.rigs.finishing import is_running
+def _unfinished(lab: Path, names: list[str]) -> tuple[dict[str, str], frozenset[str]]:
+    """A note on each session that was cut short, and the animals of those that go on."""
+    notes, running = {}, set()
+    for name in names:
+        from rigloop.rigs.finishing import is_running
 
-    return {
-        name: f'A session was cut short. Run: rigloop recover "{lab / name}"'
-        for name in unfinished
-        if not is_running(lab / name) and not (lab / name / SESSION_FILE).exists()
-    }
+        if is_running(lab / name) or (lab / name / SESSION_FILE).exists():  # It ended just now.
+            running.add(key(name.partition("/")[0]))
+        else:
+            notes[name] = f'A session was cut short. Run: rigloop recover "{lab / name}"'
+    return notes, frozenset(running)
 
 
 def _read_new(

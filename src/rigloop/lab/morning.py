@@ -48,8 +48,8 @@ class Due(msgspec.Struct, frozen=True):
 
 def morning(lab: Path) -> list[Due]:
     """Every enrolled animal, by study, cohort and box."""
-    running = running_subjects()
     listing, agendas = _agendas(lab)
+    running = running_subjects() | listing.running
     sessions = listing.by_subject()
     return [
         _row(due, sessions.get(key(name), []), listing.notes_on(name), running)
@@ -109,9 +109,9 @@ def start_cohort(
     `only` picks animals from it, and `assignments` are as for `--set`.
     Sessions that are `detached` outlive the caller.
     """
-    reasons, running = reasons or {}, running_subjects()
     picked = None if only is None else set(map(key, only))
-    _, everyone = _agendas(lab)
+    listing, everyone = _agendas(lab)
+    reasons, running = reasons or {}, running_subjects() | listing.running
     ready = [
         due
         for due in everyone
