@@ -213,7 +213,7 @@ def _no_header(
     needed = ", ".join(headed.get(name, name) for name in required)
     rows = [row for each in sheets for _, row in each.top(HEADER_WITHIN_ROWS) if any(row)]
     if not rows:
-        return BadInput(f"{path} is empty. Check the path, or save the table again.")
+        return BadInput(f"{path} is empty, or is not a table. Check the path.")
     nearest = max(rows, key=lambda row: (len(_places(row, required)), sum(map(bool, row))))
     absent = [headed.get(name, name) for name in required if name not in _places(nearest, required)]
     seen = ", ".join(filter(None, map(str.strip, nearest)))
