@@ -1,0 +1,133 @@
+"""Starts sessions from the lab's own files, each as a `rigloop run` that outlives the monitor."""
+
+import re
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from rigloop.configs.experiment import read_experiment
+from rigloop.configs.schema import parse_toml, read_text
+from rigloop.configs.settings import resolve
+from rigloop.configs.shipped import shipped
+from rigloop.core.errors import BadInput, suggest
+from rigloop.lab.launch import Started, running_subjects
+from rigloop.lab.morning import start_cohort
+from rigloop.lab.subjects import key
+from rigloop.monitor.requests import Start, StartCohort
+from rigloop.storage.folders import check_subject
+
+MAX_FILE_BYTES = 1 << 20
+_TASK = re.compile(r"^\s*(from|import) rigloop\b.*^class \w+\(", re.MULTILINE | re.DOTALL)
+
+
+def offered(folder: Path) -> dict[str, dict[str, str]]:
+    """By kind and then by the name on the form, what `rigloop run` is given.
+
+    These are the files in the folder and one level down, and the shipped experiments.
+    Nothing is imported to find them.
+    """
+    found: dict[str, dict[str, str]] = {"experiment": {}, "rig": {}}
+    for path in _files(folder):
+        with suppress(OSError, BadInput):
+            if kind := _kind(path):
+                found[kind][path.relative_to(folder).as_posix()] = str(path.resolve())
+    found["experiment"] |= {name: name for name in shipped("experiment")}
+    return found
+
+
+def _files(folder: Path) -> Iterator[Path]:
+    for pattern in ("*.toml", "*.py", "[!.]*/*.toml", "[!.]*/*.py"):
+        yield from sorted(folder.glob(pattern))
+
+
+def _kind(path: Path) -> str | None:
+    if path.stat().st_size > MAX_FILE_BYTES or path.name.startswith("test_"):
+        return None
+    if path.suffix == ".py":
+        return "experiment" if _TASK.search(read_text(path)) else None
+    table = parse_toml(read_text(path), path.name)
+    return "experiment" if "task" in table else "rig" if "devices" in table else None
+
+
+def chosen(folder: Path, kind: str, name: str) -> str:
+    files = offered(folder)[kind]
+    if name not in files:
+        raise BadInput(f"The lab's folder has no {kind} {name!r:.80}. {suggest(name, files)}")
+    return files[name]
+
+
+def default_settings(experiment: str) -> dict[str, Any]:
+    """It imports the task."""
+    from rigloop.rigs.tasks import find_task, task_class
+
+    file = read_experiment(experiment)
+    return resolve(task_class(find_task(file.task)), file.layers)[0]
+
+
+def start(request: Start, folder: Path, out: Path) -> None:
+    """Returns once the session is running, or raises what stopped it from starting."""
+    check_subject(request.subject)
+    if not (request.rig or request.simulated):
+        raise BadInput("Choose a rig, or tick Simulate.")
+    options = {
+        "subject": request.subject,
+        "out": out,
+        "rig": request.rig and chosen(folder, "rig", request.rig),
+        "weight": request.weight_g,
+        "reason": request.reason,
+    }
+    arguments = [
+        chosen(folder, "experiment", request.experiment),
+        # With `=`, a value that begins with a dash is still a value.
+        *(f"--{name}={value}" for name, value in options.items() if value not in (None, "")),
+        *(f"--set={each}" for each in request.settings),
+        *["--sim"] * request.simulated,
+    ]
+    if key(request.subject) in running_subjects():
+        raise BadInput(f"{request.subject} is already in a running session.")
+    if errors := _errors_at_start([Started(request.subject, arguments, detached=True)]):
+        raise BadInput(errors[request.subject])
+
+
+def start_study_cohort(request: StartCohort, out: Path) -> dict[str, str]:
+    """By subject, why a session did not start. It imports the tasks."""
+    options: dict[str, Any] = {"reasons": request.reasons, "only": request.only}
+    return _errors_at_start(
+        start_cohort(out, request.study, request.cohort, sim=request.simulated, **options)
+    )
+
+
+def _errors_at_start(sessions: Sequence[Started]) -> dict[str, str]:
+    waiters = [threading.Thread(target=each.wait, daemon=True) for each in sessions]
+    for waiter in waiters:
+        waiter.start()
+    errors = {}
+    for session, waiter in zip(sessions, waiters, strict=True):
+        while waiter.is_alive() and key(session.subject) not in running_subjects():
+            waiter.join(0.2)
+        if not waiter.is_alive() and (error := session.wait()):
+            errors[session.subject] = error
+    return errors
+
+
+class StartingUp:
+    """Keeps a second click from starting what the first is still starting."""
+
+    def __init__(self) -> None:
+        self._names: set[str] = set()
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def claim(self, names: Iterable[str]) -> Iterator[None]:
+        keys = set(map(key, names))
+        with self._lock:
+            if both := keys & self._names:
+                raise BadInput(f"{', '.join(both)} is being started already.")
+            self._names |= keys
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._names -= keys
