@@ -104,6 +104,14 @@ def test_a_criterion_that_no_mouse_meets_ends_the_rehearsal_and_says_why(rigloop
     assert "V1 was given up after 30 days. Stays in shaping: trials was" in printed
 
 
+def test_stages_that_share_no_measure_still_get_a_pca(rigloop):
+    stage = '{{ name = "{0}", experiment = "{0}", days = {1}, settings.duration_s = 60 }}'
+    stages = stage.format("two-choice", 3), stage.format("fixed-ratio", 4)
+    Path("two.toml").write_text(f'name = "two"\nstages = [{", ".join(stages)}]')
+    rigloop("study", "rehearse", "two.toml", "--mice", 1, "--workers", 1)
+    assert "of the 4 sessions, of 7" in Path("rehearsal/two.html").read_text("utf-8")
+
+
 def test_a_swap_exchanges_the_behaviour_and_each_mouse_keeps_its_own_day(lab):
     before = {name: row_of(name, 5) for name in ("V1", "V2")}
     files = sorted(LAB.glob("V[12]/*/session.*"))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle
 from pathlib import Path
+from statistics import mode
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -220,7 +221,11 @@ def _weights(page: Page, table: StudyTable) -> None:
 
 def _components(page: Page, rows: list[Row], measures: list[str]) -> None:
     page.heading("Principal components of the measures")
-    pca = measure_pca(np.column_stack([_column(rows, name) for name in measures]), measures)
+    # Stages may share no measure, so take those of the experiment that was run most.
+    most_run = mode(row["experiment"] for row in reversed(rows))
+    typical = [row for row in rows if row["experiment"] == most_run]
+    chosen = [name for name in measures if np.isfinite(_column(typical, name)).any()] or measures
+    pca = measure_pca(np.column_stack([_column(rows, name) for name in chosen]), chosen)
     if pca is None:
         page.text(f"This needs {FEWEST_SESSIONS} sessions that share two measures that vary.")
         return

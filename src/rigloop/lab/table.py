@@ -68,12 +68,11 @@ def study_table(lab: Path, study: str | None = None, unblind: bool = False) -> S
     shown = design.model_copy(update={"blind": ()}) if unblind else design
     own_columns = _own_columns([each.subject for each in enrolled])
     names = _TreatmentNames(design, enrolled)
-    parts, measures = [], dict[str, Any]()
+    parts = []
     for animal in animals:
         numbers = {each.folder: n for n, each in enumerate(animal.standing.counted, 1)}
         own = [*((each, None) for each in animal.standing.counted), *animal.standing.passed_over]
         for session, cause in sorted(own, key=lambda each: each[0].order):
-            measures |= session.measures
             parts.append(
                 _Parts(
                     _who(animal.enrolled, shown),
@@ -85,7 +84,7 @@ def study_table(lab: Path, study: str | None = None, unblind: bool = False) -> S
                     {k: v for k, v in session.settings.items() if k != "duration_s"},
                 )
             )
-    return StudyTable(shown, animals, _joined(parts), list(measures), listing.notes)
+    return StudyTable(shown, animals, *_joined(parts), listing.notes)
 
 
 class _Parts(NamedTuple):
@@ -205,12 +204,19 @@ def _outcome(session: Session) -> Row:
     }
 
 
-def _joined(rows: list[_Parts]) -> list[Row]:
-    """One set of columns for all. A name that is taken gets its part's in front: `lab_cohort`."""
+def _joined(rows: list[_Parts]) -> tuple[list[Row], list[str]]:
+    """The rows with one set of columns, and which of those are measures.
+
+    A name that is taken gets its part's in front: `lab_cohort`.
+    """
     columns: dict[str, tuple[int, str]] = {}
     for part in ("who", "when", "outcome", "measure", "treatment", "lab", "setting"):
         place = _Parts._fields.index(part)
         for name in dict.fromkeys(name for row in rows for name in row[place]):
             columns[f"{part}_{name}" if name in columns else name] = (place, name)
     in_order = sorted(columns.items(), key=lambda each: each[1][0])
-    return [{heading: row[place].get(name) for heading, (place, name) in in_order} for row in rows]
+    measures = [heading for heading, (place, _) in in_order if _Parts._fields[place] == "measure"]
+    joined = [
+        {heading: row[place].get(name) for heading, (place, name) in in_order} for row in rows
+    ]
+    return joined, measures
