@@ -128,7 +128,8 @@ def _as_shown(name: str, values: list[Any]) -> list[Any]:
 def _groups(trials: Columns) -> dict[str, NDArray[np.bool_]]:
     for name in GROUPINGS:
         if name in trials and 1 < len(levels := np.unique(trials[name])) <= len(COLOURS):
-            return {str(level): trials[name] == level for level in levels}
+            groups = {str(level) or "(none)": trials[name] == level for level in levels}
+            return {label: chosen for label, chosen in groups.items() if chosen.any()}
     return {"": np.ones(len(trials["start_s"]), bool)}
 
 
@@ -145,12 +146,13 @@ def _raster(log: EventLog, port: str, trials: Columns, groups: Columns, panel: "
     after_s = max(1.0, 1.5 * float(np.percentile(trials["stop_s"] - starts_s, 80)))
     before_s = after_s / 3
     on_s = log.spans("input", port)[0]
-    rows = np.searchsorted(starts_s, on_s + before_s, side="right") - 1
-    kept = np.flatnonzero((rows >= 0) & (on_s - starts_s[rows] <= after_s))
-    kept = kept[:: 1 + len(kept) // MOST_DOTS]
+    step = 1 + len(starts_s) // 500
+    firsts, lasts = np.searchsorted(on_s, [starts_s - before_s, starts_s + after_s])
+    thinning = 1 + int((lasts - firsts)[::step].sum()) // MOST_DOTS
     for colour, chosen in zip(COLOURS, groups.values(), strict=False):
-        own = kept[chosen[rows[kept]]]
-        marks = on_s[own] - starts_s[rows[own]], trials["trial"][rows[own]]
+        rows = np.flatnonzero(chosen)[::step]
+        lags_s = [on_s[firsts[row] : lasts[row] : thinning] - starts_s[row] for row in rows]
+        marks = np.concatenate(lags_s), np.repeat(trials["trial"][rows], list(map(len, lags_s)))
         panel.plot(*marks, "|", color=colour, markersize=np.clip(130 / len(starts_s), 1.5, 6))
     panel.axvline(0, color=GREY, linewidth=0.8)
     panel.set(title=f"{port} onsets", xlabel="From the trial's start (s)", ylabel="Trial")

@@ -43,6 +43,8 @@ class SimSettings(Schema):
     q: list[list[float]] | None = None
     """What the SARSA mouse has learned on earlier days."""
     learning: Literal["rescorla-wagner", "td"] = "rescorla-wagner"
+    learning_rate: Fraction = 0.15
+    """The conditioned animal's ε."""
     response_rate_hz: Annotated[NonNegativeFloat, Field(le=100)] = 0.5
     """How often the random animal tries one of the inputs."""
     inputs: Path | None = None

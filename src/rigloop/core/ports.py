@@ -9,7 +9,7 @@ from rigloop.core.errors import TaskError
 from rigloop.core.events import Event
 from rigloop.core.outputs import DispenserLine, Outputs
 from rigloop.core.rules import Change, Threshold, span_ns
-from rigloop.core.time import SECOND
+from rigloop.core.time import SECOND, seconds
 
 
 class Port:
@@ -47,10 +47,13 @@ class DigitalIn(Port):
         self.onset = Change(frozenset({(name, True)}))
         self.offset = Change(frozenset({(name, False)}))
         self.last_edge = -1
+        self.changed_s = nan
+        """When it really last changed, which can be before `now_s`. Measure with this."""
 
     def sense(self, event: Event) -> bool:
         self.is_on = bool(event.value)
         self.last_edge = event.number or 0
+        self.changed_s = seconds(event.happened_ns)
         return self.is_on
 
 
@@ -187,3 +190,8 @@ class Group(Generic[P_co]):
         """The index of the input that changed last."""
         edge, index = max((port.last_edge, index) for index, port in enumerate(self))
         return index if edge >= 0 else None
+
+    @property
+    def changed_s(self: "Group[DigitalIn]") -> float:
+        """When the input that changed last really did."""
+        return self[self.last or 0].changed_s

@@ -1,0 +1,109 @@
+"""A session as an NWB file. Memory does not grow with the recording."""
+
+import json
+from collections.abc import Callable, Mapping
+from datetime import date, datetime, time
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import h5py
+from pynwb import NWBHDF5IO, NWBFile
+from pynwb.file import Subject
+
+from rigloop.analysis_offline.nwb_behaviour import add_behaviour
+from rigloop.analysis_offline.nwb_copying import Copies, nwb_name
+from rigloop.analysis_offline.nwb_imaging import IMAGING_DETAILS, add_imaging
+from rigloop.analysis_offline.session_report import session_report
+from rigloop.core.errors import BadInput
+from rigloop.lab.records import open_records
+from rigloop.lab.subjects import find_subject
+from rigloop.storage.session import Session
+
+NEEDED_BY_DANDI = ("species", "sex", "date_of_birth")
+
+
+def export_nwb(
+    session: Session, path: Path, progress: Callable[[float, float], None] = lambda *_: None
+) -> list[str]:
+    """The file appears whole or not at all. Returns warnings that name the missing details."""
+    if path.exists():
+        raise BadInput(f"{path} already exists, and is never overwritten. Give --nwb a new file.")
+    report = session_report(session)
+    details = _subject_details(session, report)
+    nwb, copies = _new_file(session, report, details), Copies()
+    add_behaviour(nwb, session, report["measures"], copies)
+    has_imaging = add_imaging(nwb, session.file, details, copies)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f"{path.name}.{uuid4().hex[:8]}.partial")
+    try:
+        with h5py.File(partial, "w-") as file, NWBHDF5IO(file=file, mode="w") as writer:
+            writer.write(nwb)
+            copies.fill(progress)
+        partial.rename(path)
+    finally:
+        partial.unlink(missing_ok=True)
+    warnings = []
+    if missing := [key for key in NEEDED_BY_DANDI if not details.get(key)]:
+        warnings.append(
+            f"{report['subject']} has no {', '.join(missing)}, without which DANDI refuses the "
+            "file. Fill them in with `rigloop subjects add`, and export again."
+        )
+    if has_imaging and (missing := [key for key in IMAGING_DETAILS if not details.get(key)]):
+        warnings.append(
+            f"The imaging's {', '.join(missing)} are written as unknown. To give them, add "
+            "columns of those names to the subject."
+        )
+    return warnings
+
+
+def _subject_details(session: Session, report: Mapping[str, Any]) -> dict[str, Any]:
+    """What the session stored, under what the lab has recorded since."""
+    details = dict(report["context"].get("subject", {}))
+    lab = session.path.resolve().parent.parent.parent
+    with open_records(lab) as records:
+        subject = find_subject(records, report["subject"])
+    return details | (subject.details() if subject else {})
+
+
+def _new_file(session: Session, report: Mapping[str, Any], details: Mapping[str, Any]) -> Any:
+    plan, context = session.plan, report["context"]
+    simulated = "SIMULATED: no animal took part. " * session.simulated
+    notes = [
+        *["This session is excluded from its study."] * report["excluded"],
+        *(f"Corrected on {each}" for each in report["corrections"]),
+        *(f"Warning: {each}" for each in session.warnings),
+    ]
+    born, weight_g = details.get("date_of_birth"), context.get("weight_g")
+    zone = session.started_at.tzinfo
+    given = [each for each in context.get("treatments", ()) if each.get("given")]
+    return NWBFile(
+        session_description=f"{simulated}{session.experiment} on the rig {session.rig}. "
+        f"Status: {session.status}. {session.reason}".strip(),
+        identifier=str(uuid4()),
+        session_start_time=session.started_at,
+        session_id=nwb_name(f"{session.started_at:%Y%m%dT%H%M%S}-{session.experiment}"),
+        experiment_description=context.get("study") or session.experiment,
+        keywords=["behavior", session.experiment, *["simulated"] * session.simulated],
+        notes="\n".join(notes) or None,
+        pharmacology=json.dumps(given) if given else None,
+        source_script=plan["task_source"]["text"],
+        source_script_file_name=plan["task_source"]["place"].replace("\\", "/").rpartition("/")[2],
+        data_collection=json.dumps(
+            {key: plan[key] for key in ("settings", "seed", "devices", "wiring")}
+            | {"context": context, "timing": session.timing}
+        ),
+        was_generated_by=[["rigloop", plan["versions"]["rigloop"]]],
+        subject=Subject(
+            subject_id=report["subject"],
+            description=simulated.strip() or None,
+            species=details.get("species"),
+            strain=details.get("strain"),
+            genotype=details.get("genotype"),
+            sex=details.get("sex"),
+            date_of_birth=datetime.combine(date.fromisoformat(born), time(), zone)
+            if born
+            else None,
+            weight=f"{weight_g / 1000:g} kg" if weight_g else None,
+        ),
+    )
