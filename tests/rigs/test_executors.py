@@ -3,7 +3,7 @@ import socket
 
 import pytest
 
-from rigloop.core.errors import BadInput
+from rigloop.core.errors import BadInput, RigloopError
 from rigloop.rigs import executors
 from rigloop.rigs.executors import open_executor
 
@@ -12,6 +12,11 @@ def test_jobs_run_in_other_processes_unless_there_is_one_worker():
     for workers, here in ((1, True), (2, False)):
         with open_executor(workers=workers) as executor:
             assert (executor.submit(os.getpid).result() == os.getpid()) == here
+
+
+def test_a_worker_that_dies_is_a_plain_error():
+    with pytest.raises(RigloopError, match="died"), open_executor(workers=2) as executor:
+        executor.submit(os._exit, 1).result()
 
 
 def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from glob import glob
 from pathlib import Path
 
 import msgspec
@@ -31,6 +32,8 @@ def run(args: argparse.Namespace) -> int:
     from rigloop.analysis_offline import sequences
     from rigloop.analysis_offline.results import some
 
+    # Windows leaves wildcards to the program.
+    files = [Path(name) for path in args.files for name in _expanded(path)]
     selection = sequences.Selection(
         subject=args.subject,
         rater=args.rater,
@@ -41,14 +44,14 @@ def run(args: argparse.Namespace) -> int:
         compare=args.compare,
     )
     with progress_bar("Analysing sequences") as progress:
-        bouts = sequences.read_bouts(args.files, selection)
+        bouts = sequences.read_bouts(files, selection)
         results = sequences.analyse_sequences(
             bouts, switch_at=args.switch_at, phases=args.phases, seed=args.seed, progress=progress
         )
     warn(results.notes)
     if args.out or not args.json:
-        subtitle = f"{some(path.name for path in args.files)} · seed {args.seed}"
-        path = save(args, args.files, results, sequences.sequences_page(results, subtitle))
+        subtitle = f"{some(path.name for path in files)} · seed {args.seed}"
+        path = save(args, files, results, sequences.sequences_page(results, subtitle))
     if args.json:
         # Through msgspec, which writes NaN as null; then as ASCII, which any console can print.
         summary = json.loads(msgspec.json.encode(sequences.summary(bouts, results)))
@@ -57,6 +60,11 @@ def run(args: argparse.Namespace) -> int:
         print(results.tables["behaviours"].round(3).to_string(index=False, na_rep="-"))
         print(path)
     return 0
+
+
+def _expanded(path: Path) -> list[str]:
+    matches = [] if path.exists() else glob(str(path))  # noqa: PTH207 - it may be absolute
+    return sorted(matches) or [str(path)]
 
 
 def _old_and_new(text: str) -> tuple[str, str]:

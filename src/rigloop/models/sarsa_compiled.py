@@ -1,11 +1,12 @@
 """Many hole-box sessions of the model mouse at once, compiled, for the fit.
 
 The mouse's step is `sarsa`'s own. The box's rules and the measures are worked in whole steps here,
-and a test holds them equal to the engine's on the same random numbers.
+and a test holds them equal to the engine's on the same random numbers. numba's cache does not see
+changes to `sarsa`: after one, touch this file.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numba import njit
@@ -91,7 +92,7 @@ def simulate(box: Box, parameters: Parameters, q: Floats, luck: Luck) -> Simulat
     trials = np.empty((luck.iti_steps.shape[1], 3))
     alpha, beta, gamma = map(float, parameters)
     finished = _sessions(
-        (alpha, beta, gamma), q, weights, luck.mouse, luck.iti_steps, measures, trials
+        (alpha, beta, gamma), (q, weights, luck.mouse, luck.iti_steps, measures), trials
     )
     measures[:, 2:4] *= box.step_s
     return Simulated(measures, q, trials[:finished] * box.step_s)
@@ -99,14 +100,9 @@ def simulate(box: Box, parameters: Parameters, q: Floats, luck: Luck) -> Simulat
 
 @njit(cache=True, nogil=True)
 def _sessions(
-    parameters: tuple[float, float, float],
-    q: Floats,
-    weights: Floats,
-    draws: Floats,
-    iti_steps: NDArray[np.int64],
-    measures: Floats,
-    trials: Floats,
+    parameters: tuple[float, float, float], each: tuple[NDArray[Any], ...], trials: Floats
 ) -> int:
+    q, weights, draws, iti_steps, measures = each
     finished = 0
     for k in range(len(q)):
         finished = _session(

@@ -3,11 +3,12 @@
 import os
 import signal
 from collections.abc import Iterator
-from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
+from importlib.metadata import version
 from multiprocessing import get_context
 
-from rigloop.core.errors import BadInput
+from rigloop.core.errors import BadInput, RigloopError
 
 CONNECT_TIMEOUT_S = 5
 MOST_WINDOWS_WORKERS = 61  # ProcessPoolExecutor's limit there
@@ -33,6 +34,10 @@ def open_executor(scheduler: str | None = None, workers: int | None = None) -> I
         pool = ProcessPoolExecutor(workers, get_context("spawn"), _prepare_worker)
     try:
         yield pool
+    except BrokenExecutor:
+        raise RigloopError(
+            "A worker process died, perhaps for memory. Try fewer --workers."
+        ) from None
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -60,4 +65,8 @@ def _dask_executor(scheduler: str) -> Iterator[Executor]:
             "`dask scheduler` prints, such as tcp://HOST:8786."
         ) from None
     with client:
+        ours = version("rigloop")
+        for worker, theirs in client.run(version, "rigloop", on_error="return").items():
+            if theirs != ours:
+                raise BadInput(f"The Dask worker {worker} lacks rigloop {ours}. Install it there.")
         yield client.get_executor(pure=False)

@@ -172,3 +172,15 @@ def test_a_bad_row_is_named(tmp_path, rows, named):
     (tmp_path / "m.csv").write_text(f"mouse,day,trials,duration_s\n{rows}\n")
     with pytest.raises(BadInput, match=named):
         read_mouse_days(tmp_path / "m.csv", [])
+
+
+def test_a_studys_training_is_fitted_and_its_habituation_is_not(tmp_path, capsys):
+    lab, out = str(tmp_path / "lab"), tmp_path / "out"
+    words = ["study", "rehearse", "holebox-study", "--mice", "1", "--workers", "1", "--out", lab]
+    assert main(words) == 0
+    assert main(["fit", lab, "--spread", "model", "--runs", str(RUNS), "--out", str(out)]) == 0
+    assert "Left out 2 sessions of habituation" in capsys.readouterr().err
+    fits = pd.read_csv(out / "fits.csv")
+    assert fits["day"].tolist() == [1, 2, 3, 4, 5, 6, 7, 8]
+    assert (fits["degrees_of_freedom"] == 4).all()
+    assert {"strain", "stress", "noradrenaline", "weight_percent", "true_beta"} <= set(fits)

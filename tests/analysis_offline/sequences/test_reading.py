@@ -94,9 +94,10 @@ def test_no_transition_crosses_to_another_recording_animal_or_rater(run, column)
     assert run(text)["transitions"] == {"a": {"a": 1}, "b": {"b": 1}}
 
 
-def test_no_transition_crosses_to_another_file_and_row_numbers_are_not_animals(run):
+def test_no_transition_crosses_to_another_file_and_row_numbers_are_not_animals(run, tmp_path):
     text = "id,start,stop,behaviour\n1,0,1,a\n2,2,3,b\n"
     assert run(text, text)["transitions"] == {"a": {"b": 2}}
+    assert run(tmp_path / "scored*.csv")["transitions"] == {"a": {"b": 2}}
 
 
 def test_an_unmatched_start_or_stop_is_named_and_counted(run):
