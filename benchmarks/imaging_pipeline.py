@@ -14,6 +14,7 @@ from imaging_traces import as_matrix, suite2p_traces
 from two_photon.peers import peers
 from two_photon.scenes import recording, round_masks
 
+from rigloop.analysis_online.imaging import Scanned
 from rigloop.analysis_online.imaging_pipeline import ImagingPipeline
 from rigloop.analysis_online.imaging_trials import TrialResponses
 from rigloop.configs.imaging import ImagingSettings
@@ -38,7 +39,8 @@ def times_ms(side, planes, masks, rate_hz):
             began = clock()
             for plane, frame in enumerate(frames):
                 time_s = sample / rate_hz + plane * scan.frame_s
-                items = pipeline.add(sample, plane, time_s, frame, ns(time_s))
+                scanned = Scanned(sample, plane, time_s, time_s + scan.frame_s)
+                items = pipeline.add(scanned, frame, ns(scanned.end_s))
             taken.append(1000 * (clock() - began))
     assert any(getattr(item, "name", "") == "state" and item.value for item in items)
     return taken[-TIMED:]

@@ -6,7 +6,7 @@ import os
 import sys
 import warnings
 
-from timing import timed
+from timing import clock, timed
 
 # isort: split
 import numpy as np
@@ -93,21 +93,29 @@ def suite2p_motion(reference, frames, most_px):
     return singly | {"ms": min(singly["ms"], min(timed(estimate, [frames[:10]] * 2)[1]) / 10)}
 
 
+class _Movie:
+    """Notes when each batch is read."""
+
+    def __init__(self, frames):
+        self.frames, self.shape, self.read_at = frames, frames.shape, []
+
+    def __getitem__(self, batch):
+        self.read_at.append(clock())
+        return self.frames[batch]
+
+
 def suite2p_traces(frames, pixels, weights, ends):
-    """In batches, less the time of its set-up. Masks are cells, then as many neuropils."""
+    """Its fastest batch, without its set-up. Masks are cells, then as many neuropils."""
     _, cpu = _torch()
     from suite2p.extraction.extract import extract_traces
 
     masks = list(zip(np.split(pixels, ends[:-1]), np.split(weights, ends[:-1]), strict=True))
     cells = masks[: len(masks) // 2]
     neuropils = [where for where, _ in masks[len(cells) :]]
-    movie = np.concatenate([frames] * (200 // len(frames)))
-    results, (_, one, whole) = timed(
-        lambda some: extract_traces(some, cells, neuropils, device=cpu),
-        [movie[:1], movie[:1], movie],
-    )
-    traces = np.concatenate(results[-1]).T[: len(frames)]
-    return {"traces": traces, "ms": (whole - one) / (len(movie) - 1)}
+    movie = _Movie(np.concatenate([frames] * (300 // len(frames))))
+    traces = extract_traces(movie, cells, neuropils, batch_size=100, device=cpu)
+    batch_s = np.diff([*movie.read_at, clock()])
+    return {"traces": np.concatenate(traces).T[: len(frames)], "ms": 1000 * batch_s.min() / 100}
 
 
 def suite2p_oasis(dff, rate_hz, tau_s):

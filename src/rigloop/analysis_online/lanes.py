@@ -108,6 +108,21 @@ def load_padded(_typing: Any, array: Any, start: Any) -> Any:
 
 
 @_intrinsic
+def prefetch(_typing: Any, array: Any, index: Any) -> Any:
+    """Asks for the cache line of `array.flat[index]`, without waiting for it."""
+
+    def build(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        data = context.make_array(array)(context, builder, args[0]).data
+        address = builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INDEX, _INDEX, _INDEX])
+        hint = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
+        builder.call(hint, [address, _INDEX(0), _INDEX(2), _INDEX(1)])  # to read, in L2, as data
+        return context.get_dummy_value()
+
+    return types.none(array, types.intp), build
+
+
+@_intrinsic
 def total(_typing: Any, lanes: Any) -> Any:
     """The sum of the lanes."""
 

@@ -107,4 +107,4 @@ def _above_noise(spectrum: Floats, radius: Floats) -> Floats:
     share = np.clip(1 - power[-1] / (power + 1e-300), 0, 1)
     if share[1:].max() < 0.5:  # as fine-grained as noise, so there is no telling them apart
         return np.ones(radius.shape)
-    return np.interp(radius * 2 * rings - 0.5, np.arange(len(share)), share)
+    return np.asarray(np.interp(radius * 2 * rings - 0.5, np.arange(len(share)), share))

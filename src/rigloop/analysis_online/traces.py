@@ -13,12 +13,22 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from rigloop.analysis_online.arrays import Floats, Integers, Singles, count, pixels
 from rigloop.analysis_online.compiled import kernel
-from rigloop.analysis_online.lanes import WIDTH, aligned_zeros, load, load_padded, same, total
+from rigloop.analysis_online.lanes import (
+    CACHE_LINE_BYTES,
+    WIDTH,
+    aligned_zeros,
+    load,
+    load_padded,
+    prefetch,
+    same,
+    total,
+)
 from rigloop.analysis_online.masks import Patch, cell_patch, checked, neuropil_patches
 from rigloop.core.imaging import Mask
 
 LEAST_IN_VIEW = (0.5, 0.1)  # of a cell's weight and of its neuropil's; with less it is missing
 FULL_WEIGHT = 65535
+ROWS_AHEAD, WEIGHTS_AHEAD = 64, 2048  # how far ahead memory is asked for
 PATCH, TOP, LEFT, ROWS, WEIGHT = range(5)  # the columns of the table of strips
 
 
@@ -115,15 +125,22 @@ def _sum_strips(
     whole_y, whole_x = math.floor(dy), math.floor(dx)
     down, right = same(np.float32(dy - whole_y)), same(np.float32(dx - whole_x))
     next_y, next_x = int(dy > whole_y), int(dx > whole_x)
-    end = 0
+    end = fetched = 0
+    line, quota = CACHE_LINE_BYTES // frame.itemsize, 2 * len(frame) // (len(strips) + 1)
     for strip in range(len(strips)):
         patch, rows = strips[strip, PATCH], strips[strip, ROWS]
         top, left = strips[strip, TOP] + whole_y, strips[strip, LEFT] + whole_x
         start, end = end, end + rows * WIDTH
         at = top * width + left
+        # The processor foresees reading along a row, but not down a strip.
+        wanted = min(len(frame), fetched + quota, at + ROWS_AHEAD * width)
+        while fetched < wanted:
+            prefetch(frame, fetched)
+            fetched += line
         if top >= 0 and top + rows < height and left >= 0 and left + WIDTH < width:
             here = there = above = same(0)
             for row in range(start, end, WIDTH):
+                prefetch(weights, row + WEIGHTS_AHEAD)
                 below = load(weights, row)
                 blend = below + down * (above - below)
                 here += blend * load(frame, at)
