@@ -6,10 +6,12 @@ import pytest
 from sklearn.decomposition import PCA
 
 from rigloop.analysis_offline.compare import Pair, compare_days, hierarchical_bootstrap, p_boot
+from rigloop.analysis_offline.compare.bootstrap import across_animals
 from rigloop.analysis_offline.compare.cells import changes, mean_correlation
 from rigloop.analysis_offline.compare.geometry import grating_geometry, movie_geometry
 from rigloop.analysis_offline.compare.matching import match_by_masks, match_by_table
 from rigloop.analysis_offline.compare.responses import Responses, grating_responses
+from rigloop.analysis_offline.results import Results
 from rigloop.analysis_online.imaging_responses import Condition
 from rigloop.core.errors import BadInput
 from rigloop.storage.suite2p import find_planes
@@ -119,6 +121,22 @@ def test_the_bootstrap_has_the_spread_that_theory_gives():
     assert p_boot(np.array([1.0, 3.0]), [0, 1, 2, 4]) == (1.5 + 3) / 8
     with pytest.raises(BadInput, match="3 animals, and there are 2"):
         hierarchical_bootstrap([[1], [2], [np.nan]], rng)
+
+
+def test_a_change_that_the_animals_means_do_not_support_is_named():
+    means = {"treated": [5.0, 5.1, 5.2], "control": [0.1, 0.2, 1.0]}
+    rows = [
+        {"group": group, "subject": f"{group}{k}", "reshaping": mean}
+        for group, each in means.items()
+        for k, mean in enumerate(each)
+    ]
+    noise = [0.3, -0.2, 0.1, -0.3, 0.2, 0]
+    cells = pd.DataFrame(rows).assign(similarity_halved=noise, similarity_same_day=0)
+    across_animals(results := Results({"cells": cells}), np.random.default_rng(0))
+    table = results.tables["bootstrap"].query("measure == 'reshaping'").set_index("group")
+    assert table["p_boot"].tolist() == [1, 1, 1]
+    assert table["change"]["treated minus control"] == pytest.approx(5.1 - 1.3 / 3, abs=0.05)
+    assert "means: reshaping (control)." in results.notes[0]
 
 
 def test_real_masks_are_matched_after_a_shift_a_shuffle_and_losses(day, data):

@@ -1,12 +1,12 @@
 """The hierarchical bootstrap (Saravanan, Berman & Sober 2020): animals, then cells within them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from rigloop.analysis_offline.results import Floats, Results
+from rigloop.analysis_offline.results import Floats, Results, some
 from rigloop.core.errors import BadInput
 
 DRAWS = 10_000
@@ -62,20 +62,35 @@ def across_animals(results: Results, rng: np.random.Generator) -> None:
             f"No hierarchical bootstrap of the {group} group: it needs {FEWEST_ANIMALS} animals, "
             f"and there {'is' if count == 1 else 'are'} {count}."
         )
-    rows = []
-    for name, values in changes.items():
-        draws = {}
-        for group, known in values.dropna().groupby(cells["group"], sort=False):
-            each = [own.to_numpy() for _, own in known.groupby(cells["subject"])]
-            if len(each) >= FEWEST_ANIMALS:
-                draws[group] = hierarchical_bootstrap(each, rng)
-                counts = {"animals": len(each), "cells": len(known)}
-                rows.append({"measure": name, "group": group, **counts, **_judged(draws[group])})
-        if len(draws) == 2:
-            label = " minus ".join(map(str, draws))
-            rows.append({"measure": name, "group": label, **_judged(*draws.values())})
-    if rows:
-        results.tables["bootstrap"] = pd.DataFrame(rows)
+    rows = [row for name, values in changes.items() for row in _tests(name, values, cells, rng)]
+    if not rows:
+        return
+    table = results.tables["bootstrap"] = pd.DataFrame(rows)
+    if len(doubted := table[table["significant"] & (table["p_animals"] > 2 * TAIL)]):
+        names = some(doubted["measure"] + " (" + doubted["group"] + ")")
+        results.notes.insert(
+            0,
+            f"Significant by the bootstrap, but not by a t test of the animals' means: {names}. "
+            "With few animals the bootstrap is too ready to find a change.",
+        )
+
+
+def _tests(
+    measure: str, values: "pd.Series[float]", cells: pd.DataFrame, rng: np.random.Generator
+) -> Iterator[dict[str, object]]:
+    from scipy.stats import ttest_1samp, ttest_ind
+
+    draws, means = {}, {}
+    for group, known in values.dropna().groupby(cells["group"], sort=False):
+        each = [own.to_numpy() for _, own in known.groupby(cells["subject"])]
+        if len(each) >= FEWEST_ANIMALS:
+            draws[group], means[group] = hierarchical_bootstrap(each, rng), list(map(np.mean, each))
+            whose = {"measure": measure, "group": group, "animals": len(each), "cells": len(known)}
+            yield whose | _judged(draws[group]) | {"p_animals": ttest_1samp(means[group], 0).pvalue}
+    if len(draws) == 2:
+        whose = {"measure": measure, "group": " minus ".join(map(str, draws))}
+        p = ttest_ind(*means.values(), equal_var=False).pvalue
+        yield whose | _judged(*draws.values()) | {"p_animals": p}
 
 
 def _judged(draws: Floats, others: ArrayLike = (0.0,)) -> dict[str, object]:

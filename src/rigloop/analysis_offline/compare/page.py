@@ -44,7 +44,10 @@ def compare_page(results: Results, subtitle: str = "") -> Page:
         "each cell's tuning keeps its form. These P values speak for one field, across its trials.",
     )
     if "bootstrap" in tables:
-        page.table(tables["bootstrap"], "Hierarchical bootstrap of treatment minus baseline.")
+        page.table(
+            tables["bootstrap"],
+            "Hierarchical bootstrap of treatment minus baseline. p_animals is a t test of their means.",
+        )
     for group in pairs["group"].unique():
         own = {name: table[table["group"] == group] for name, table in tables.items()}
         label = f", {group} group" * (pairs["group"].nunique() > 1)

@@ -188,7 +188,7 @@ def _first_against_last(results: Results, chains: Chains) -> None:
     if len(sessions) < FEWEST_ANIMALS:
         results.notes.append(
             f"No discriminant of first against last session: it needs {FEWEST_ANIMALS} named "
-            f"animals with 2 sessions each, and {len(sessions)} of {animals} have them."
+            f"animals with 2 sessions each, and there are {len(sessions)}."
         )
         return
     if len(sessions) < animals:
