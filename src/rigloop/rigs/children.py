@@ -1,6 +1,7 @@
 """The supervisor's hold on one child process."""
 
 import multiprocessing
+import sys
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -9,7 +10,7 @@ from typing import Any
 
 from rigloop.core.errors import BadInput, RigloopError
 from rigloop.rigs import system
-from rigloop.rigs.link import Failed, Link, Word
+from rigloop.rigs.link import Failed, Link, Said, Word
 
 SPAWN = multiprocessing.get_context("spawn")
 
@@ -68,6 +69,8 @@ def gather(children: Iterable[Child], kind: type[Word], stop: threading.Event) -
         for child in waiting:
             if isinstance(word := child.hear(), kind):
                 words[child.name] = word
+            elif isinstance(word, Said):
+                print(word.line, file=sys.stderr, flush=True)
             elif child.failure:
                 raise (BadInput if child.failure.bad_input else RigloopError)(child.cause)
             elif child.is_gone:

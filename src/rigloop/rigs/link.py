@@ -30,6 +30,12 @@ class Opened(Struct, tag=True):
     handles: list[str] = []
 
 
+class Said(Struct, tag=True):
+    """Something for the user while it opens, such as that the microscope is armed."""
+
+    line: str
+
+
 class Join(Struct, tag=True):
     entry: Entry
 
@@ -58,7 +64,7 @@ class Failed(Struct, tag=True):
     bad_input: bool = False
 
 
-Word: TypeAlias = Opened | Join | Ready | Go | Stop | Ended | Failed
+Word: TypeAlias = Opened | Said | Join | Ready | Go | Stop | Ended | Failed
 W = TypeVar("W", bound=Word)
 _decoder = msgspec.json.Decoder(Word)
 
@@ -89,20 +95,18 @@ class Link:
         raise EOFError
 
 
-class Printed(io.TextIOBase):
-    """Turns what task code prints into events."""
+class Lines(io.TextIOBase):
+    """Stands in for a standard stream, and passes each line on."""
 
-    def __init__(self, publisher: Publisher) -> None:
-        self._publisher = publisher
+    def __init__(self, pass_on: Callable[[str], None]) -> None:
+        self._pass_on = pass_on
         self._line = ""
 
     def write(self, text: str) -> int:
         *lines, self._line = (self._line + text).split("\n")
         self._line = self._line[:MAX_PRINT]
         for line in lines:
-            printable = line[:MAX_PRINT].encode(errors="replace").decode()
-            now_ns, producer = self._publisher.now_ns(), self._publisher.producer
-            self._publisher.post([Event(now_ns, "print", producer, printable)])
+            self._pass_on(line[:MAX_PRINT].encode(errors="replace").decode())
         return len(text)
 
 
@@ -116,7 +120,9 @@ def as_a_child(name: str, link: Link, stop: Callable[[], None]) -> Iterator[Publ
         status = 0
         try:
             with Publisher(name) as publisher:
-                sys.stdout = Printed(publisher)
+                sys.stdout = Lines(
+                    lambda line: publisher.post([Event(publisher.now_ns(), "print", name, line)])
+                )
                 yield publisher
         except EOFError:
             pass

@@ -2,14 +2,14 @@
 
 import time
 from collections.abc import Iterable, Sequence
-from contextlib import closing
+from contextlib import closing, redirect_stderr
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
 from rigloop.core.events import Event, Item
 from rigloop.core.time import MILLISECOND, SECOND
-from rigloop.rigs.link import Go, Join, Link, Opened, Ready, as_a_child
+from rigloop.rigs.link import Go, Join, Lines, Link, Opened, Ready, Said, as_a_child
 from rigloop.rigs.plan import Plan
 from rigloop.rigs.system import Pipe
 from rigloop.rigs.workers import HEARS, PARTS, Worker
@@ -76,7 +76,8 @@ def worker_process(plan_json: str, pipe: Pipe, name: str) -> None:
     with as_a_child(name, link, stop=lambda: None) as publisher:
         worker = Worker(name, PARTS[name](Plan.model_validate_json(plan_json)))
         with closing(worker):
-            worker.open()
+            with redirect_stderr(Lines(lambda line: link.say(Said(line)))):
+                worker.open()
             threadpool_limits(1)  # More would compete with the controller.
             link.say(Opened(publisher.endpoint))
             entry = link.expect(Join).entry

@@ -92,12 +92,12 @@ class Digest:
         own = ("start_s", "stop_s", "trial", "cut_off")
         names = list(dict.fromkeys([*own, *(name for row in rows for name in row)]))
         columns = {
-            name.replace("/", "_"): _column([row.get(name) for row in rows]) for name in names
+            name.replace("/", "_"): as_column([row.get(name) for row in rows]) for name in names
         }
         return Rows("trials", columns, {"columns": list(columns)})
 
 
-def _column(values: list[Any]) -> NDArray[Any]:
+def as_column(values: list[Any]) -> NDArray[Any]:
     """Whole numbers; or numbers, with NaN for missing; or text, empty for missing."""
     if values and all(isinstance(value, int) and abs(value) < 2**63 for value in values):
         return np.array(values, np.int64)
