@@ -29,6 +29,7 @@ lint: setup
 	$(BIN)/mypy --strict
 	$(BIN)/mypy --strict --platform win32 --cache-dir .mypy_cache/win32
 	$(BIN)/lint-imports
+	npx --yes @biomejs/biome@2.6.12 ci --error-on-warnings
 
 docs: setup
 	$(BIN)/mkdocs build --strict --quiet

@@ -72,9 +72,8 @@ def main(out):
             command("… its `export --csv`", f"export {folder} --csv {folder}/csv")
     command("`run gratings --fast`, 640 s, 300 cells", f"run gratings {fast}")
     command("… ten times as long", f"run gratings {fast} --set repeats=200", 1)
-    print(
-        f"| A 500 s hole-box rehearsal in Python | {timed(lambda: run_fast(plan(), out), 9):.3f} s | |"
-    )
+    in_python_s = timed(lambda: run_fast(plan(), out), 9)
+    print(f"| A 500 s hole-box rehearsal in Python | {in_python_s:.3f} s | |")
     print(f"| Engine, from a poke to the decision | {decision_us():.1f} µs | |")
 
 

@@ -102,9 +102,8 @@ def main():
         its = [each for each in outcomes if each.victim == victim]
         statuses = ", ".join(f"{n} {s}" for s, n in sorted(Counter(e.status for e in its).items()))
         finishing = sum(each.moment == "finishing" for each in its)
-        print(
-            f"| {victim} | {len(its)} | {finishing} | {statuses} | {max(e.lost_s for e in its):.2f} s |"
-        )
+        lost_s = max(each.lost_s for each in its)
+        print(f"| {victim} | {len(its)} | {finishing} | {statuses} | {lost_s:.2f} s |")
     return int(max(each.lost_s for each in outcomes) > 1)
 
 

@@ -16,7 +16,7 @@ from pynwb.event import EventsTable, TimestampVectorData
 
 from rigloop.analysis_offline.nwb_copying import Copies, nwb_name
 from rigloop.storage.columns import units_of
-from rigloop.storage.digest import as_column as as_column
+from rigloop.storage.digest import as_column
 from rigloop.storage.event_table import BLOCK
 from rigloop.storage.session import Session
 

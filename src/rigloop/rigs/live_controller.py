@@ -5,14 +5,14 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from multiprocessing.reduction import send_handle
 from pathlib import Path
 from typing import Any
 
 from rigloop.core.errors import BadInput, DeviceError, RigloopError
-from rigloop.core.events import Event
+from rigloop.core.events import Event, Item
 from rigloop.core.time import MILLISECOND, SECOND
 from rigloop.drivers.board import Board, Edge
 from rigloop.rigs import system
@@ -41,7 +41,7 @@ class LiveController:
 
     def __init__(self, plan: Plan, link: Link, publisher: Publisher, heartbeat: Any) -> None:
         self._plan, self._link, self._publisher, self._heartbeat = plan, link, publisher, heartbeat
-        self._controller = Controller(plan, self._now_ns, publisher.post)
+        self._controller = Controller(plan, self._now_ns, self._hand_on)
         self._inbox = Inbox()
         self._lock = threading.Lock()
         self._wake = threading.Event()
@@ -54,6 +54,13 @@ class LiveController:
 
     def _now_ns(self) -> int:
         return time.perf_counter_ns() - self._origin_ns
+
+    def _hand_on(self, items: Sequence[Item]) -> None:
+        self._publisher.post(items, at_once=any(map(self._is_awaited, items)))
+
+    def _is_awaited(self, item: Item) -> bool:
+        """Whether a closed loop waits for it: a screen change, or samples that make a signal."""
+        return item.kind == "stimulus" if isinstance(item, Event) else bool(self._plan.signals)
 
     def request_stop(self, stop: Stop) -> None:
         """Safe from any thread or signal handler. It is acted on within a tick."""

@@ -17,9 +17,8 @@ from rigloop.storage.messages import BEAT, OVER, Frames, batches, encode, encode
 from rigloop.stream.sockets import listen, make_socket
 
 BEAT_S = 0.25
-EARLY_BEAT_S = 0.02
-"""Until the start, so that subscribers soon know that they are connected."""
-GATHER_S = 0.002
+GATHER_S = 0.025
+"""Posted items go together, so that sending one never competes with the output that it logs."""
 FLUSH_S = 0.1
 SYNC_EVERY = 4
 QUEUE_MESSAGES = 200
@@ -70,10 +69,10 @@ class Publisher:
     def now_ns(self) -> int:
         return 0 if self.origin_ns is None else max(0, time.perf_counter_ns() - self.origin_ns)
 
-    def post(self, items: Iterable[Item]) -> None:
+    def post(self, items: Iterable[Item], *, at_once: bool = False) -> None:
         """Leave all the work to another thread. The items must not change afterwards."""
         self._posted.extend(items)
-        if not self._wake.is_set():
+        if at_once:
             self._wake.set()
 
     def send(self, items: Iterable[Item]) -> None:
@@ -93,13 +92,14 @@ class Publisher:
     def _keep_sending(self) -> None:
         beat_s = 0.0
         while not self._closing.is_set():
-            if self._wake.wait(max(0, beat_s - time.perf_counter())):
+            if self._wake.wait(GATHER_S):
                 self._wake.clear()
+            if self._posted:
                 self._send_posted()
-                time.sleep(GATHER_S)  # A burst then goes as one message.
             if time.perf_counter() >= beat_s:
                 started = self.origin_ns is not None
-                beat_s = time.perf_counter() + (BEAT_S if started else EARLY_BEAT_S)
+                # Quick until the start, so that subscribers soon know that they are connected.
+                beat_s = time.perf_counter() + BEAT_S * started
                 with self._sending:
                     now_ns = self.now_ns() if started else None
                     beat = encode_mark(BEAT, self.producer, self._number, now_ns)
