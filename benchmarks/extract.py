@@ -25,7 +25,7 @@ from rigloop.configs.imaging import ImagingSettings
 from rigloop.core.imaging import Frame, PlaneMasks, Scan
 from rigloop.core.time import ns
 from rigloop.drivers.microscope.interface import Microscope, MicroscopeSettings
-from rigloop.rigs.imaging_part import Imaging
+from rigloop.rigs.imaging.part import Imaging
 
 DISTINCT_FRAMES = 100
 SCANS = [  # planes, pixels a side, cells in each plane, samples a second

@@ -14,9 +14,9 @@ from imaging_traces import as_matrix, suite2p_traces
 from two_photon.peers import peers
 from two_photon.scenes import recording, round_masks
 
-from rigloop.analysis_online.imaging import Scanned
-from rigloop.analysis_online.imaging_pipeline import ImagingPipeline
-from rigloop.analysis_online.imaging_trials import TrialResponses
+from rigloop.analysis_online.imaging.pipeline import ImagingPipeline
+from rigloop.analysis_online.imaging.samples import Scanned
+from rigloop.analysis_online.imaging.trials import TrialResponses
 from rigloop.configs.imaging import ImagingSettings
 from rigloop.core.imaging import PlaneMasks, Scan
 from rigloop.core.time import ns

@@ -7,7 +7,7 @@ import tifffile
 
 from rigloop.analysis_online import deconvolve
 from rigloop.cli.main import main
-from rigloop.rigs import imaging_centred
+from rigloop.rigs.imaging import centred
 from tests.storage.scanimage_files import settings_text, write_scanimage
 from tests.storage.suite2p_files import traces, write_plane
 
@@ -51,7 +51,7 @@ def test_activity_agrees_with_suite2ps_own_on_its_real_output(data, tmp_path):
 def test_centred_results_are_numpys_however_the_file_is_cut_into_blocks(tmp_path, monkeypatch):
     f = traces(40, 1500)
     f[3] = 0
-    monkeypatch.setattr(imaging_centred, "VALUES_AT_ONCE", 1000)
+    monkeypatch.setattr(centred, "VALUES_AT_ONCE", 1000)
     options = "--set", "baseline_window_s=2.1", "--set", "tau_s=0.3"
     assert extract(write_plane(tmp_path / "plane0", f), tmp_path / "a.h5", *options) == 0
     corrected = np.delete(f, 3, axis=0).T.astype(float) - 7

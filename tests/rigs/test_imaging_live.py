@@ -6,6 +6,7 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+from tests.rigs.imaging.runs import Stored
 
 from rigloop.configs.imaging import ImagingSettings
 from rigloop.core.errors import BadInput, DeviceError
@@ -13,9 +14,8 @@ from rigloop.core.events import Event
 from rigloop.core.imaging import Mask, PlaneMasks
 from rigloop.core.time import ns
 from rigloop.drivers.microscope.scanimage import ScanImage, ScanImageSettings
-from rigloop.rigs.imaging_part import Imaging
+from rigloop.rigs.imaging.part import Imaging
 from tests.drivers.pty_device import wait_for
-from tests.rigs.imaging_runs import Stored
 from tests.storage.scanimage_files import (
     TiffBytes,
     description,

@@ -12,7 +12,7 @@ from rigloop.analysis_offline.compare.geometry import grating_geometry, movie_ge
 from rigloop.analysis_offline.compare.matching import match_by_masks, match_by_table
 from rigloop.analysis_offline.compare.responses import Responses, grating_responses
 from rigloop.analysis_offline.results import Results
-from rigloop.analysis_online.imaging_responses import Condition
+from rigloop.analysis_online.imaging.responses import Condition
 from rigloop.core.errors import BadInput
 from rigloop.storage.suite2p import find_planes
 from tests.analysis_offline.compare.days import TREATMENTS, imaged

@@ -8,7 +8,7 @@ from scipy.special import stdtr
 
 from rigloop.analysis_offline.compare.responses import Responses
 from rigloop.analysis_offline.results import Floats
-from rigloop.analysis_online.imaging_responses import Condition, TuningCurves, mean_of
+from rigloop.analysis_online.imaging.responses import Condition, TuningCurves, mean_of
 from rigloop.analysis_online.tuning import gosi
 from rigloop.core.events import Rows
 

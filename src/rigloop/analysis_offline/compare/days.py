@@ -26,7 +26,7 @@ from rigloop.analysis_offline.compare.responses import (
     spread_of,
 )
 from rigloop.analysis_offline.results import Ints, Results
-from rigloop.analysis_online.imaging_responses import LEAST_DIRECTIONS, Condition, mean_of
+from rigloop.analysis_online.imaging.responses import LEAST_DIRECTIONS, Condition, mean_of
 from rigloop.core.errors import BadInput
 from rigloop.core.seeds import random_stream
 

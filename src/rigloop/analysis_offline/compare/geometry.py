@@ -9,7 +9,7 @@ import pandas as pd
 from rigloop.analysis_offline.compare.cells import cosine
 from rigloop.analysis_offline.compare.responses import Responses
 from rigloop.analysis_offline.results import Floats
-from rigloop.analysis_online.imaging_responses import Condition, mean_of
+from rigloop.analysis_online.imaging.responses import Condition, mean_of
 
 DAYS = ("baseline", "treatment")
 GRATING_COMPONENTS = 3

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rigloop.analysis_offline.results import Floats, Ints
-from rigloop.analysis_online.imaging_responses import Condition, mean_of
+from rigloop.analysis_online.imaging.responses import Condition, mean_of
 
 Kind: TypeAlias = Literal["grating", "movie", "bar"]
 

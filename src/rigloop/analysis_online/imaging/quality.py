@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rigloop.analysis_online.imaging_alignment import edges
+from rigloop.analysis_online.imaging.placement import edges
 from rigloop.analysis_online.reference import overlap
 from rigloop.core.events import Item, Rows, warning
 from rigloop.core.imaging import Scan

@@ -6,10 +6,10 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from math import inf
 
-from rigloop.analysis_online.imaging import Scanned
-from rigloop.analysis_online.imaging_pipeline import ImagingPipeline, warm_up
-from rigloop.analysis_online.imaging_signals import LoopLatency
-from rigloop.analysis_online.imaging_trials import TrialResponses
+from rigloop.analysis_online.imaging.pipeline import ImagingPipeline, warm_up
+from rigloop.analysis_online.imaging.samples import Scanned
+from rigloop.analysis_online.imaging.signals import LoopLatency
+from rigloop.analysis_online.imaging.trials import TrialResponses
 from rigloop.core.errors import DeviceError, RigloopError
 from rigloop.core.events import Event, Item, warning
 from rigloop.core.imaging import Frame, PlaneMasks, Scan
@@ -19,7 +19,7 @@ from rigloop.core.time import MILLISECOND, NEVER, SECOND, ns, seconds
 from rigloop.drivers.microscope.frame_times import FrameTime
 from rigloop.drivers.microscope.interface import Microscope
 from rigloop.drivers.microscope.timekeeper import Timekeeper
-from rigloop.rigs.imaging_frames import FrameTable
+from rigloop.rigs.imaging.frames import FrameTable
 
 POLL_NS = MILLISECOND
 FLUSH_NS = SECOND // 2

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rigloop.analysis_online.imaging_health import CellHealth
-from rigloop.analysis_online.imaging_signals import parse_signal
-from rigloop.analysis_online.imaging_trials import TrialResponses
+from rigloop.analysis_online.imaging.health import CellHealth
+from rigloop.analysis_online.imaging.signals import parse_signal
+from rigloop.analysis_online.imaging.trials import TrialResponses
 from rigloop.analysis_online.population import Population, PopulationSample
 from rigloop.configs.imaging import ImagingSettings
 from rigloop.core.errors import BadInput

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rigloop.analysis_online.arrays import Floats
-from rigloop.analysis_online.imaging_responses import Condition, Reliability, TuningCurves, mean_of
+from rigloop.analysis_online.imaging.responses import Condition, Reliability, TuningCurves, mean_of
 from rigloop.core.events import Event, Item, Rows
 from rigloop.core.stimuli import Grating, Stimulus
 from rigloop.core.time import seconds

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from rigloop.analysis_online.arrays import Floats
-from rigloop.analysis_online.imaging_alignment import Alignment, align
-from rigloop.analysis_online.imaging_masks import TILES
-from rigloop.analysis_online.imaging_quality import PlaneQuality
+from rigloop.analysis_online.imaging.masks import TILES
+from rigloop.analysis_online.imaging.placement import Alignment, align
+from rigloop.analysis_online.imaging.quality import PlaneQuality
 from rigloop.analysis_online.motion import MotionCorrector
 from rigloop.analysis_online.reference import build_reference
 from rigloop.analysis_online.traces import TraceExtractor

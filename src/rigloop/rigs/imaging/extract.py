@@ -13,8 +13,8 @@ from rigloop.core.errors import BadInput
 from rigloop.core.events import Item, Rows
 from rigloop.core.time import NEVER
 from rigloop.drivers.microscope.playback import Playback
-from rigloop.rigs.imaging_centred import add_centred
-from rigloop.rigs.imaging_part import Imaging
+from rigloop.rigs.imaging.centred import add_centred
+from rigloop.rigs.imaging.part import Imaging
 from rigloop.storage.columns import TableWriter
 from rigloop.storage.rois import read_masks
 from rigloop.storage.session import FORMAT_VERSION

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from rigloop.analysis_online.imaging import SampleAnalysis, Scanned
-from rigloop.analysis_online.imaging_masks import masks_for
-from rigloop.analysis_online.imaging_trials import TrialResponses
+from rigloop.analysis_online.imaging.masks import masks_for
+from rigloop.analysis_online.imaging.samples import SampleAnalysis, Scanned
+from rigloop.analysis_online.imaging.trials import TrialResponses
 from rigloop.analysis_online.population import Population
 from rigloop.configs.imaging import ImagingSettings
 from rigloop.core.events import Item, Rows
 from rigloop.core.imaging import PlaneMasks, Scan, cells_of, mask_pixels
 
 if TYPE_CHECKING:  # ready traces do without it, and without its imports
-    from rigloop.analysis_online.imaging_field import Field
+    from rigloop.analysis_online.imaging.field import Field
 
 
 def warm_up(scan: Scan | None, dtypes: Sequence[DTypeLike]) -> None:
@@ -24,9 +24,9 @@ def warm_up(scan: Scan | None, dtypes: Sequence[DTypeLike]) -> None:
         for n_cells, rate_hz in ((2, 10.0), (100, 0.01)):  # the PCA has a method for each extreme
             Population(n_cells, rate_hz).warm_up()
     if scan is None or scan.cells is None:
-        from rigloop.analysis_online import imaging_field
+        from rigloop.analysis_online.imaging import field
 
-        imaging_field.warm_up(dtypes)
+        field.warm_up(dtypes)
 
 
 class ImagingPipeline:
@@ -42,10 +42,10 @@ class ImagingPipeline:
     ) -> None:
         self._field: Field | None = None
         if scan.cells is None:
-            from rigloop.analysis_online import imaging_field
+            from rigloop.analysis_online.imaging import field
 
             masks = masks_for(scan, masks, settings)
-            self._field = imaging_field.Field(scan, masks, settings)
+            self._field = field.Field(scan, masks, settings)
         self._masks, self._frame_s = masks, scan.frame_s
         self._cells = cells_of(masks or []) if scan.cells is None else scan.cells
         self._samples = SampleAnalysis(scan, self._cells, settings, signals, trials)

@@ -11,8 +11,8 @@ import numpy as np
 
 from rigloop.core.errors import BadInput
 from rigloop.core.imaging import mask_pixels
-from rigloop.rigs.imaging_centred import add_centred
-from rigloop.rigs.imaging_stretches import Acquired, Stretch, find_stretches
+from rigloop.rigs.imaging.centred import add_centred
+from rigloop.rigs.imaging.stretches import Acquired, Stretch, find_stretches
 from rigloop.storage.folders import SESSION_FILE, session_folder
 from rigloop.storage.session import open_session
 from rigloop.storage.suite2p import Suite2pPlane, cells_in, find_planes, masks_in

@@ -1,9 +1,9 @@
-"""The microscope's place in a session. Importing it brings in neither numba nor scipy."""
+"""Checks a plan's imaging, and makes its microscope and its part."""
 
 from typing import TYPE_CHECKING, Any
 
-from rigloop.analysis_online.imaging_masks import masks_for
-from rigloop.analysis_online.imaging_signals import is_imaging_signal, parse_signal
+from rigloop.analysis_online.imaging.masks import masks_for
+from rigloop.analysis_online.imaging.signals import is_imaging_signal, parse_signal
 from rigloop.configs.wiring import InputWire, OutputWire
 from rigloop.core.errors import BadInput, suggest
 from rigloop.core.imaging import PlaneMasks
@@ -46,7 +46,7 @@ def imaging_parts(plan: Plan) -> list[Part]:
     microscope = make_microscope(plan)
     if microscope is None:
         return []
-    from rigloop.rigs.imaging_part import Imaging
+    from rigloop.rigs.imaging.part import Imaging
 
     masks = _masks(plan) if plan.imaging.live else None
     stimuli = plan.make_task().stimuli()
@@ -56,7 +56,7 @@ def imaging_parts(plan: Plan) -> list[Part]:
 def complete_imaging(file: "h5py.File") -> None:
     """Add the centred-window results to a session's file, if it has any traces."""
     if "imaging/f" in file and len(file["imaging/f"]):
-        from rigloop.rigs.imaging_centred import add_centred
+        from rigloop.rigs.imaging.centred import add_centred
 
         add_centred(file["imaging"])
 
