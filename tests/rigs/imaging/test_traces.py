@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from tests.rigs.imaging.runs import DIRECTIONS, Frames, run, showings
 
 from rigloop.configs.imaging import CortexSettings, ImagingSettings
 from rigloop.core.events import Event, Rows
@@ -12,6 +11,7 @@ from rigloop.core.time import ns
 from rigloop.drivers.microscope.playback import Playback
 from rigloop.drivers.microscope.twin import VirtualMicroscope
 from rigloop.rigs.imaging.part import Imaging
+from tests.rigs.imaging.runs import DIRECTIONS, Frames, run, showings
 
 
 def cortex(seed=1, **settings):

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 import tifffile
 from scipy import ndimage
-from tests.rigs.imaging.runs import DIRECTIONS, Frames, run, showings
 
 from rigloop.configs.imaging import CortexSettings, ImagingSettings
 from rigloop.core.errors import BadInput
 from rigloop.core.imaging import Mask, PlaneMasks
 from rigloop.drivers.microscope.twin import VirtualMicroscope
 from rigloop.rigs.imaging.part import Imaging
+from tests.rigs.imaging.runs import DIRECTIONS, Frames, run, showings
 
 
 def field(seed=0, shape=(72, 96)):

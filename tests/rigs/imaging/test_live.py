@@ -6,7 +6,6 @@ from contextlib import closing
 
 import numpy as np
 import pytest
-from tests.rigs.imaging.runs import Stored
 
 from rigloop.configs.imaging import ImagingSettings
 from rigloop.core.errors import BadInput, DeviceError
@@ -16,6 +15,7 @@ from rigloop.core.time import ns
 from rigloop.drivers.microscope.scanimage import ScanImage, ScanImageSettings
 from rigloop.rigs.imaging.part import Imaging
 from tests.drivers.pty_device import wait_for
+from tests.rigs.imaging.runs import Stored
 from tests.storage.scanimage_files import (
     TiffBytes,
     description,
