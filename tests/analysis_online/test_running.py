@@ -39,7 +39,8 @@ def test_a_quadrature_encoder_can_be_reversed():
     wire = MAE3.model_copy(
         update={"encoder": "quadrature", "counts_per_turn": 400, "reverse": True}
     )
-    assert hear(-np.arange(4001), wire=wire)("signal")[-1] == pytest.approx(50)
+    heard = hear(40_000 - np.arange(4001), wire=wire)
+    assert (heard("signal")[-1], heard("measure")[-1]) == pytest.approx((50, 200))
 
 
 def test_an_encoder_that_never_changes_is_reported():

@@ -11,8 +11,8 @@ from tests.core.driving import PELLET, Run
 WATER = PELLET._replace(volume_ul=4.0, calibration=((2.0, 0.02), (6.0, 0.1)))
 
 
-def script(*steps, limits=None, until_s=7300):
-    """Runs each (time, function of the task)."""
+def scripted(*steps):
+    """A task that runs each (time, function of the task)."""
 
     class Scripted(Task):
         light: DigitalOut
@@ -26,7 +26,12 @@ def script(*steps, limits=None, until_s=7300):
                 rules |= at(time_s, lambda step=step: step(self))
             return rules
 
-    return Run(Scripted, {"water": WATER, **(limits or {})}, duration_s=until_s).until(until_s)
+    return Scripted
+
+
+def script(*steps, limits=None, until_s=7300):
+    limits = {"water": WATER, **(limits or {})}
+    return Run(scripted(*steps), limits, duration_s=until_s).until(until_s)
 
 
 def deliver(task):
@@ -80,8 +85,7 @@ def test_a_board_that_times_a_pulse_is_told_when_it_no_longer_holds():
 
 
 def test_a_pulse_that_began_late_keeps_its_length_and_its_interval():
-    run = script(until_s=0.001)
-    run = Run(type(run.task), {"water": WATER})
+    run = Run(scripted(), {"water": WATER})
     run.feed(1, "command", "reward", {"port": "pellet"}).feed(1, "late", "pellet", ns(0.08))
     run.feed(1.1, "command", "reward", {"port": "pellet"}).until(2)
     assert run.levels("pellet") == [(1, 1), (1.13, 0), (1.33, 1), (1.38, 0)]
@@ -117,3 +121,20 @@ def test_whatever_a_task_does_the_limits_hold_and_the_outputs_end_idle(acts):
         assert all(0 < off - on <= longest_s + 1e-9 for on, off in zip(ons, offs, strict=True))
         assert all(second - first >= least_s - 1e-9 for first, second in pairwise(ons))
     assert len(run.levels("light")) <= 2 * 5
+
+
+def test_the_least_interval_of_a_held_output_counts_from_its_real_onset():
+    limits = {"water": WATER, "light": Limits(max_on_ns=ns(0.1), min_interval_ns=ns(0.24))}
+    steps = [(1, ACTS["on"]), (1.05, ACTS["off"]), (1.25, ACTS["on"]), (1.3, ACTS["off"])]
+    run = Run(scripted(*steps), limits).until(1).feed(1, "late", "light", ns(0.2)).until(2)
+    assert (run.levels("light"), len(run.rows("warning"))) == ([(1, 1), (1.05, 0)], 1)
+    assert next(event.for_ns for event in run.log if event.kind == "output") == ns(0.1)
+
+
+def test_off_calls_off_a_pulse_that_is_still_to_come():
+    assert script((1, ACTS["long"]), (1.1, ACTS["off"])).levels("light") == []
+
+
+def test_finishing_does_not_wait_for_an_output_that_was_switched_on():
+    run = script((3, ACTS["on"]), (3, ACTS["short"]), (3, lambda task: task.finish))
+    assert (run.levels("light"), run.engine.status) == ([(3, 1), (3.1, 0)], "complete")

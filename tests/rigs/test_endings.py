@@ -150,6 +150,8 @@ def test_a_broken_task_fails_the_session_with_the_outputs_off(lit, board, poked,
         status, session = ending(process, board)
     assert (status, session.status) == (1, "failed")
     assert told in session.reason
+    if poked.startswith("while"):
+        assert "stuck at line 17" in session.warnings[0]
     assert command("replay", entry.folder).returncode == 0
 
 

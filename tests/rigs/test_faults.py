@@ -5,7 +5,7 @@ from datetime import date, timedelta
 import numpy as np
 import pytest
 
-from tests.rigs.sessions import BOX, box_file, pokes, rehearse
+from tests.rigs.sessions import BOX, box_file, command, pokes, rehearse
 
 TREADMILL = 'treadmill = { device = "wheel", pin = 1, cm_per_turn = 60 }\n'
 WHEEL = '[devices.wheel]\ndriver = "bpod-analog"\nport = "COM4"\n'
@@ -93,3 +93,45 @@ def test_a_valve_stands_in_for_a_dispenser_and_an_old_calibration_is_reported(tm
     session = rehearse(tmp_path, rig=rig, inputs=pokes((1, 2), (3, 4)), trial_probability=1)
     assert session.rows("output", "pellet")[:2] == [(1, 1), (1.03, 0)]
     assert (session.measures["pellet_ul"], "40 days" in session.warnings[0]) == (8, True)
+
+
+def test_an_output_that_could_not_be_written_is_not_stored_as_one(tmp_path):
+    sync = 'sync = { device = "ttl", pin = 4, mean_interval_s = 2 }\n'
+    rig = box_file(tmp_path, more=f'{sync}[devices.ttl]\ndriver = "firmata"\nport = "COM5"\n')
+    session = rehearse(tmp_path, rig=rig, sim=fault("unplug", "ttl", 20))
+    assert session.rows("output", "sync")[-1][0] < 20 < session.rows("unwritten", "sync")[0][0]
+    assert "check them by hand" in session.warnings[0]
+    assert command("replay", session.folder).returncode == 0
+
+
+ANALYSED = """
+import numpy as np
+from rigloop.core.events import Event, Rows
+from rigloop.core.parts import Part
+from rigloop.protocols.holebox import HoleBox
+
+class Mine(Part):
+    def notice(self, item):
+        return [{result}]
+
+class Analysed(HoleBox):
+    analyses = (Mine,)
+"""
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        "1 / 0",
+        "Event(0.5, 'measure', 'x', 1)",
+        "Event(0, 'mesure', 'x', 1)",
+        "Rows('t', {'x': np.zeros((1, item.number + 1))})",
+        "Rows('t', {'x': np.array(['text'])})",
+        "Rows('t', {'x': np.zeros(1)}, {'odd': {'a': 1}})",
+    ],
+)
+def test_a_faulty_analysis_of_the_labs_own_costs_no_raw_data(tmp_path, result):
+    (tmp_path / "analysed.py").write_text(ANALYSED.format(result=result))
+    session = rehearse(tmp_path, tmp_path / "analysed.py", inputs=pokes((1, 2)), duration_s=5)
+    assert (session.status, session.rows("input", "poke")) == ("complete", [(1, 1), (2, 0)])
+    assert session.warnings

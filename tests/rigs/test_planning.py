@@ -74,6 +74,18 @@ def test_the_diagram_comes_from_the_source(task):
     assert transitions == [("pause", "after pause_s", "cue"), ("cue", "poke.onset", "pause")]
 
 
+def test_a_task_may_keep_plain_attributes_under_any_name_and_record_any_text(task, tmp_path):
+    lines = "self.count = 0\n# a comment\n        self.trial_number += self.count + 1\n"
+    lines += "        self.start_trial(file='a\\udce9', files=['a\\udce9'], path=Path('x'))"
+    task.write_text(TASK.replace("self.light.hold()", lines))
+    session = rehearse(tmp_path, task, duration_s=11)
+    assert (session.status, session.trials["file"][0], session.trials["path"][0]) == (
+        "complete",
+        "a?",
+        "x",
+    )
+
+
 def test_only_persistent_variables_are_taken_up(task):
     assert plan(task, variables={"level": 7, "gone": 1}).make_task().level == 7
 
@@ -129,8 +141,14 @@ def test_a_wrong_rig_file_is_named_with_its_key(tmp_path, old, new, told):
     ("old", "new", "told"),
     [
         ("self.light", "self.lihgt", "line 20: the task has no 'lihgt'. Did you mean 'light'"),
-        ("return after", "after", "line 16: a rule in 'pause' is not used. Add `return`"),
+        ("return after", "after", "line 16: in 'pause', a rule is not used. Add `return`"),
         ("self.cue)", "self.cue) or stay()", r"join rules with `\|`"),
+        ("self.poke.onset", "self.poke.onset or self.poke.offset", "a when.* of its own"),
+        ("self.light.hold()", "self.light.hold", "Add the brackets"),
+        ("self.light.hold()", "self.pause()", "return self.pause"),
+        ("pause_s = 10", "pause_s = 10\n    stimuli = [1]", "'stimuli' of its own"),
+        ("pause_s = 10", "pause_s = 10\n    duration_s = None", "duration_s"),
+        ("pause_s = 10", "pause_s = 10\n    def __init__(self, x): pass", "no __init__"),
         ("light: DigitalOut", "light = DigitalOut", "with a colon"),
         ("light: DigitalOut", "light: list[DigitalOut]", "group"),
         ("@state", "", "has no state"),

@@ -153,4 +153,10 @@ def position_reader(wire: TreadmillWire) -> Callable[[NDArray[Any]], Floats]:
         keys = wire.model_dump(include={"min_v", "max_v", "reverse", "max_speed_cm_s"})
         return Treadmill(wire.cm_per_turn, wire.rate_hz, **keys).update
     cm_per_count = wire.cm_per_turn / wire.counts_per_turn * (-1 if wire.reverse else 1)
-    return lambda counts: counts * cm_per_count
+    first: list[int] = []
+
+    def to_cm(counts: NDArray[Any]) -> Floats:
+        first[:] = first or counts[:1]  # The card has been counting since it was opened.
+        return (counts - first[0]) * cm_per_count
+
+    return to_cm

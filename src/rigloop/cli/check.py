@@ -1,6 +1,8 @@
 """`rigloop check`"""
 
+import signal
 import sys
+import threading
 from argparse import ArgumentParser, Namespace
 
 from rigloop.cli.bench_console import converse
@@ -38,7 +40,9 @@ def run(args: Namespace) -> int:
 
 def _check_hardware(plan: Plan) -> int:
     def interrupt() -> None:
-        raise KeyboardInterrupt  # which idles the outputs on its way out
+        if threading.current_thread() is threading.main_thread():
+            raise KeyboardInterrupt  # which idles the outputs on its way out
+        signal.raise_signal(signal.SIGINT)  # Windows tells of a closing console on another thread.
 
     with on_stop_request(interrupt), claimed(plan), Bench(plan) as bench:
         errors = [error for error in bench.results.values() if error]

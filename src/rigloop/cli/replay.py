@@ -18,7 +18,8 @@ def run(args: Namespace) -> int:
     if result.difference:
         raise RigloopError(
             f"The replay differs after {result.decisions} decisions: {result.difference}.\n"
-            "A task repeats only if it takes its time from self.now_s and its chance from self.rng."
+            "A task repeats only if it takes time from self.now_s and chance from self.rng, and "
+            "the files that it imports are unchanged."
         )
     print(f"All {result.decisions} decisions match.")
     return 0

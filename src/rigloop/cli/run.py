@@ -1,5 +1,6 @@
 """`rigloop run`"""
 
+import signal
 import sys
 import threading
 from argparse import ArgumentParser, Namespace
@@ -48,7 +49,8 @@ def run(args: Namespace) -> int:
 
 
 def _plan(args: Namespace) -> Plan:
-    recordings = {key: path for key in ("inputs", "fluorescence") if (path := getattr(args, key))}
+    paths = {"inputs": args.inputs, "fluorescence": args.fluorescence}
+    recordings = {key: path for key, path in paths.items() if path is not None}
     given = [read_assignments(args.set), Layer("The command", {"sim": recordings})]
     admission = admit(
         args.out,
@@ -96,9 +98,14 @@ def _rehearse(plan: Plan, out: Path) -> Path:
     stop = threading.Event()
 
     def stop_or_interrupt() -> None:
-        if stop.is_set():  # The task may be stuck, and then never gets to the first request.
+        if stop.is_set():
             raise KeyboardInterrupt
         stop.set()
+        again.start()
+
+    # A task that is stuck never gets to the first request.
+    again = threading.Timer(5, signal.raise_signal, [signal.SIGINT])
+    again.daemon = True
 
     with on_stop_request(stop_or_interrupt), progress_bar(f"Rehearsing {plan.experiment}") as show:
         return run_fast(plan, out, show, stop)

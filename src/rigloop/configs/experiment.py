@@ -101,7 +101,11 @@ def read_experiment(name: str) -> Experiment:
         return Experiment(Path(split_task(task)[0]).stem, task)
     path = locate("experiment", name)
     text = read_text(path)
-    file = validate(ExperimentFile, parse_toml(text, str(path)), str(path))
+    written = parse_toml(text, str(path))
+    for key in written.keys() - ExperimentFile.model_fields.keys():
+        if not isinstance(written[key], dict) and "task" in written and "_" in key:
+            raise BadInput(f"{path}: unknown key '{key}'. A setting goes under [settings].")
+    file = validate(ExperimentFile, written, str(path))
     if file.task in shipped("experiment"):
         parent = read_experiment(file.task)
     elif ":" in file.task or file.task.lower().endswith(".py"):

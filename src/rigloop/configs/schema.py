@@ -1,5 +1,6 @@
 """Validation of anything a user wrote, with errors that name the file, the key and the fix."""
 
+import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -64,7 +65,10 @@ def with_absolute_paths(
     def absolute(value: Any) -> Any:
         if isinstance(value, list):
             return [absolute(each) for each in value]
-        return str((folder / Path(value).expanduser()).resolve()) if type(value) is str else value
+        if type(value) is not str:
+            return value
+        # Path.expanduser raises on a name such as Excel's "~$book.xlsx".
+        return str((folder / os.path.expanduser(value)).resolve())  # noqa: PTH111
 
     result = dict(data)
     for key in data.keys() & schema.model_fields.keys():

@@ -90,6 +90,7 @@ def resolve(
     for name, value in settings.items():
         if value is REQUIRED:
             raise BadInput(f"The setting '{name}' has no default. Give it with --set {name}=….")
+    validate(schema, {"duration_s": settings["duration_s"]}, task_class.__name__)
     return as_json(settings), variables, options
 
 

@@ -63,6 +63,12 @@ class AversiveWire(OutputWire):
     min_interval_s: Span = Field()
     max_per_hour: PositiveInt = Field()
 
+    @model_validator(mode="after")
+    def _leaves_a_pause(self) -> Self:
+        if self.min_interval_s <= self.max_on_s:
+            raise ValueError("min_interval_s counts from the onset, so it must exceed max_on_s.")
+        return self
+
 
 class SyncWire(OutputWire):
     """Pulses at random intervals, by which another recorder's clock is aligned."""
@@ -124,8 +130,10 @@ class ValveWire(RewardWire):
     def _is_calibrated(self) -> Self:
         if any(a[0] >= b[0] or a[1] >= b[1] for a, b in pairwise(self._curve)):
             raise ValueError("a longer opening must give a larger volume. Calibrate it again.")
-        if open_time_ns(self._curve, self.volume_ul) is None:
+        if (open_ns := open_time_ns(self._curve, self.volume_ul)) is None:
             raise ValueError("volume_ul is outside the calibration. Calibrate on both sides of it.")
+        if open_ns > self.limits().max_on_ns:
+            raise ValueError("volume_ul needs longer than max_on_s. Lower one or raise the other.")
         return self
 
     def limits(self) -> Limits:

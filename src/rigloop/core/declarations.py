@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cache
-from inspect import get_annotations
+from inspect import get_annotations, isfunction
 from typing import Any, ClassVar, TypeVar, cast, get_args, get_origin
 
 from rigloop.core.errors import BadInput
@@ -17,6 +17,10 @@ T = TypeVar("T", bound=Task)
 
 REQUIRED: Any = ...
 """The default of a setting that has none."""
+_ASKED_OF_A_TASK = (
+    *("check_settings", "extra_ports", "stimuli", "expected_duration_s"),
+    *("on_start", "on_end", "rng"),
+)
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,8 @@ def declarations(task_class: type[Task]) -> Declarations:
             hints |= get_annotations(owner, eval_str=True)
             values |= vars(owner)
     for name in {**values, **hints}:
+        if name in _ASKED_OF_A_TASK and not isfunction(values.get(name)):
+            raise BadInput(f"Every task has a '{name}' of its own. Use another name.")
         _sort(found, name, hints.get(name), values.get(name, REQUIRED))
     if not found.states:
         raise BadInput(f"{task_class.__name__} has no state. Mark a method with @state.")
@@ -78,7 +84,7 @@ def _sort(found: Declarations, name: str, hint: Any, value: Any) -> None:
         raise BadInput(f"Declare a group with its size: `{name} = {member.__name__}.group(5)`.")
     elif hint is not None:
         found.settings[name] = Setting(hint, value)
-    elif isinstance(value, bool | int | float | str | list | tuple) and not name.isupper():
+    elif isinstance(value, bool | int | float | str | list | tuple | dict) and not name.isupper():
         # `pause_s = 10` should take 2.5 too.
         found.settings[name] = Setting(int | float if type(value) is int else type(value), value)
 
@@ -98,7 +104,11 @@ def make_task(
     values |= {name: each.initial for name, each in declared.variables.items()}
     task = task_class.__new__(task_class)
     vars(task).update(deepcopy({**values, **(settings or {}), **(variables or {})}))
-    task_class.__init__(task)
+    try:
+        task_class.__init__(task)
+    except Exception as error:
+        fix = "A task needs no __init__ and no @dataclass: use fields and on_start."
+        raise BadInput(f"{task_class.__name__} cannot be made ({error!r}). {fix}") from None
     return task
 
 

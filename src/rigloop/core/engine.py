@@ -118,7 +118,8 @@ class Engine:
         self._set_end_timer(self.task.duration_s)
         for name in self._declared.variables:
             self._log_variable(name, getattr(self.task, name))
-        self._call(self.task.on_start)
+        if self._call(self.task.on_start) is not None or self._outputs.held:
+            raise TaskError("on_start is no state. Use self.meanwhile(…) for rules, on() to hold.")
         self._enter(getattr(self.task, next(iter(self._declared.states))))
 
     def _set_end_timer(self, duration_s: float) -> None:
@@ -157,6 +158,8 @@ class Engine:
             result = action if isinstance(action, Target) else self._call(action)
             if isinstance(result, Target):
                 first = first or result
+            elif result is not None and _is_finish(result):
+                self.finish()
             elif isinstance(result, Rules):
                 name = getattr(action, "__name__", "A method")
                 raise TaskError(f"'{name}' returns rules, but it is not marked with @state.")
@@ -180,7 +183,7 @@ class Engine:
             self._outputs.release_holds()
         elif isinstance(result, Rules):
             self._in_state = Watch(result, self.timeline, self._act)
-        elif result == self.task.finish:
+        elif _is_finish(result):
             self.finish()
         else:
             returned = "nothing: is a `return` missing" if result is None else describe(result)
@@ -287,6 +290,10 @@ class Engine:
                 "Use a number, text or a tuple."
             )
         self.timeline.emit("variable", name, plain(value))
+
+
+def _is_finish(result: Any) -> bool:
+    return getattr(result, "__func__", None) is Task.finish
 
 
 def _own(target: Target) -> Any:

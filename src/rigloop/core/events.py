@@ -1,6 +1,7 @@
 """The two things that a session produces: events, and rows of sampled data."""
 
 from collections.abc import Mapping
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from msgspec import Struct, to_builtins
@@ -15,10 +16,11 @@ Kind: TypeAlias = Literal[
     "signal",  # an analysis result; value None when it is unknown
     "flip",  # a screen change really appeared; value: the stimulus
     "command",  # name: stop, fail, reward, pulse, set or note
-    "late",  # a pulse began late by `value` ns, so its end moves too
+    "late",  # an output went on `value` ns late, so a pulse's end moves too
     # Decided by the engine.
     "state",
     "output",  # a change of level
+    "unwritten",  # a change of level that could not be written, as its device was lost
     "prolong",  # an output stays on past the pulse that it began as
     "stimulus",  # a screen change is asked for; value: {"due_ns": …, "stimulus": {…}}
     "request",  # the task asks something of the analysis behind a signal
@@ -87,14 +89,18 @@ def warning(time_ns: int, label: str, sentence: str) -> Event:
 
 def plain(value: Any) -> Any:
     """A copy that JSON can hold, numpy's types included. Raises TypeError if there is none."""
-    if type(value) in (int, float, str, bool):
+    if type(value) in (int, float, bool):
         return value
+    if type(value) is str:
+        return value.encode(errors="replace").decode()
     return to_builtins(value, str_keys=True, enc_hook=_as_builtin)
 
 
 def _as_builtin(value: Any) -> Any:
     if hasattr(value, "tolist"):
         return value.tolist()
+    if isinstance(value, PurePath):
+        return str(value)
     if hasattr(value, "model_dump"):
         return value.model_dump(mode="json")
     raise TypeError(f"a {type(value).__name__} cannot be stored; use numbers, text or lists")

@@ -51,7 +51,7 @@ class Line:
         self._onset_ns = -NEVER
         self._cause: int | None = None
         self._wake: Timer | None = None
-        self._delayed = 0
+        self._delayed: list[Timer] = []
         self._hour = self._in_hour = 0
 
     def touch(self) -> None:
@@ -63,6 +63,8 @@ class Line:
         if not on:
             self._outputs.held.pop(self, None)
             self._pulse_end_ns = 0
+            while self._delayed:
+                self._delayed.pop().cancel()
         self.touch()
 
     def hold(self) -> None:
@@ -72,27 +74,28 @@ class Line:
     def pulse(self, length_ns: int, delay_ns: int = 0) -> None:
         now_ns = self._timeline.now_ns
         if delay_ns:
-            self._delayed += 1
-            self._timeline.schedule(now_ns + delay_ns, lambda: self._pulse_at_last(length_ns))
+
+            def at_last() -> None:
+                self._delayed.remove(timer)
+                self.pulse(length_ns)
+
+            self._delayed.append(timer := self._timeline.schedule(now_ns + delay_ns, at_last))
         else:
             self._pulse_end_ns = max(self._pulse_end_ns, now_ns + length_ns)
             self.touch()
 
-    def _pulse_at_last(self, length_ns: int) -> None:
-        self._delayed -= 1
-        self.pulse(length_ns)
-
     def began_late(self, late_ns: int) -> None:
-        """A pulse keeps its whole length, and its interval, counted from the real write."""
-        if self.is_on and self._announced_end_ns is not None:
+        """A pulse's length and the limits count from the real write."""
+        if self.is_on:
             self._onset_ns += late_ns
-            self._pulse_end_ns += late_ns
-            self._announced_end_ns += late_ns
+            self._pulse_end_ns += late_ns * self._pulsing
+            if self._announced_end_ns is not None:
+                self._announced_end_ns += late_ns
             self.touch()
 
     @property
     def is_busy(self) -> bool:
-        return self._delayed > 0 or (not self._refused and self._pulsing)
+        return bool(self._delayed) or (not self._refused and self._pulsing)
 
     @property
     def _pulsing(self) -> bool:
@@ -116,11 +119,12 @@ class Line:
             self._onset_ns = now_ns
         limit_ns = self._onset_ns + self.limits.max_on_ns
         end_ns = limit_ns if steady else min(self._pulse_end_ns, limit_ns)
-        self._announce(on, None if steady else end_ns)
-        self._wake_at(end_ns if on else self._next_turn_ns())
+        self._announce(on, end_ns if end_ns < NEVER else None)
+        due_ns = end_ns if on else self._next_turn_ns()
+        self._wake_at(min(due_ns, self._pulse_end_ns) if self._pulsing else due_ns)
 
     def _announce(self, on: bool, end_ns: int | None) -> None:
-        """Boards that time pulses are told each pulse's length, and when it no longer holds."""
+        """Boards that time pulses are told when an output must end, and when that changes."""
         for_ns = end_ns - self._timeline.now_ns if on and end_ns is not None else None
         if on != self.is_on:
             self._timeline.emit("output", self.name, int(on), for_ns)

@@ -79,6 +79,7 @@ class DigitalOut(Port):
         self._line.latch(True)
 
     def off(self) -> None:
+        """Off now, whatever kept it on. Pulses that are still to come are called off too."""
         self._line.latch(False)
 
     @property
@@ -89,7 +90,7 @@ class DigitalOut(Port):
 class Aversive(DigitalOut):
     """A shock or an air puff. It runs only on a rig that limits it."""
 
-    kinds = ("shock", "puff")
+    kinds: ClassVar[tuple[str, ...]] = ("shock", "puff")
 
 
 class Dispenser(Port):

@@ -54,6 +54,9 @@ class Task:
     rng: "Generator"
     """The only randomness, so that a session can be replayed."""
 
+    trial_number: int = 0
+    """How many trials have been started."""
+
     _engine: "Engine"
 
     @property
@@ -61,14 +64,10 @@ class Task:
         """Seconds since the session's start. In a timer's action, the moment that was due."""
         return seconds(self._engine.timeline.now_ns)
 
-    @property
-    def trial_number(self) -> int:
-        """How many trials have been started."""
-        return self._engine.trials.count
-
     def start_trial(self, **values: Any) -> None:
         """Begin a trial, ending any that is open, and record `values` in it."""
         self._engine.trials.start()
+        vars(self)["trial_number"] = self._engine.trials.count
         self._engine.trials.record(values)
 
     def record(self, **values: Any) -> None:
@@ -76,7 +75,7 @@ class Task:
         self._engine.trials.record(values)
 
     def end_trial(self, **values: Any) -> None:
-        """Record `values` and end the open trial. One that is never ended is marked `cut_off`."""
+        """Record `values` and end the open trial. One that a stop interrupts is `cut_off`."""
         self._engine.trials.record(values)
         self._engine.trials.stop()
 

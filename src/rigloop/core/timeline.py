@@ -28,7 +28,7 @@ class Timeline:
         """The number of the event being acted on."""
         self.state_entry: int | None = None
         """The number of the present state's event."""
-        self._log: list[Event] = []
+        self.log: list[Event] = []
         self._numbers = count()
         self._timers: list[tuple[int, int, Timer]] = []
         self._order = count()
@@ -38,14 +38,14 @@ class Timeline:
         event.number = next(self._numbers)
         if event.trial is None:
             event.trial = self.trial
-        self._log.append(event)
+        self.log.append(event)
         return event
 
     def emit(self, kind: Kind, name: str, value: Any = None, for_ns: int | None = None) -> Event:
         return self.add(Event(self.now_ns, kind, name, value, for_ns=for_ns, cause=self.cause))
 
     def take_log(self) -> list[Event]:
-        log, self._log = self._log, []
+        log, self.log = self.log, []
         return log
 
     def schedule(self, due_ns: int, action: Callable[[], None]) -> Timer:

@@ -33,14 +33,6 @@ class BareRehearsal(Rehearsal):
         super().__init__(Plan(**fields), sink)
         self.inputs = plan.wires_of(InputWire)
 
-    @property
-    def deadline_ns(self) -> int:
-        """When something next happens by itself."""
-        workers = (worker.deadline_ns for worker in self._workers)
-        return min(
-            self.controller.deadline_ns, self._inbox[0][0] if self._inbox else NEVER, *workers
-        )
-
     def move(self, port: str, on: bool) -> None:
         edge = Edge(port, self.inputs[port].is_high(on), self.now_ns)
         self.controller.take([edge], self.now_ns, 0)

@@ -19,8 +19,8 @@ from rigloop.rigs.boards import essential_devices, make_boards
 from rigloop.rigs.plan import Plan
 from rigloop.rigs.twins import twin_boards, virtual_subject
 
-PULSE_SLACK = MILLISECOND // 2
-"""A pulse that begins later than this has its end moved, so that it keeps its length."""
+SLACK = MILLISECOND // 2
+"""The engine is told of an onset later than this, so that its length and its limits still hold."""
 LATE = 50 * MILLISECOND
 """An output later than this is a warning."""
 
@@ -107,6 +107,8 @@ class Controller:
             return
         self.lost.add(device)
         sentence = f"'{device}' was lost, and nothing more is recorded from it. {error}"
+        if self._plan.wires_on(device).keys() & self._outputs.keys():
+            sentence += " Its outputs can no longer be switched off: check them by hand now."
         self._to_feed.append(warning(now_ns, f"lost:{device}", sentence))
         if device in self._essential:
             self._to_feed.append(Event(now_ns, "command", "fail", f"'{device}' was lost. {error}"))
@@ -167,10 +169,13 @@ class Controller:
             self.boards[wire.device].write(event.name, wire.is_high(event.value == 1), event.for_ns)
         except DeviceError as error:
             self._lose(wire.device, error, event.time_ns)
+            if event.kind == "output":
+                event.kind = "unwritten"
             return
         event.real_ns = self._clock()
         late_ns = event.real_ns - event.time_ns
-        if late_ns > PULSE_SLACK and event.for_ns and event.kind == "output":
+        is_timed = event.for_ns or wire.min_interval_s
+        if late_ns > SLACK and is_timed and (event.kind, event.value) == ("output", 1):
             self._to_feed.appendleft(Event(event.time_ns, "late", event.name, late_ns))
         if late_ns > LATE:
             sentence = (

@@ -56,20 +56,26 @@ class Rehearsal:
             self._from_worker(worker, worker.start(0))
         self.controller.start()
 
+    @property
+    def deadline_ns(self) -> int:
+        """When something next happens by itself."""
+        inbox_ns = self._inbox[0][0] if self._inbox else NEVER
+        workers = (worker.deadline_ns for worker in self._workers)
+        return min(self.controller.deadline_ns, inbox_ns, *workers)
+
     def run_until(self, until_ns: int) -> None:
         controller, inbox = self.controller, self._inbox
         while controller.engine.status is None:
-            worker = min(self._workers, key=lambda each: each.deadline_ns)
-            own_ns, inbox_ns = controller.deadline_ns, inbox[0][0] if inbox else NEVER
-            due_ns = min(own_ns, inbox_ns, worker.deadline_ns)
+            due_ns = self.deadline_ns
             self.now_ns = max(self.now_ns, min(due_ns, until_ns))
             if due_ns > until_ns:
                 return
-            if due_ns == own_ns:
+            if due_ns == controller.deadline_ns:
                 controller.advance(self.now_ns)
-            elif due_ns == inbox_ns:
+            elif inbox and due_ns == inbox[0][0]:
                 controller.feed(inbox.popleft()[1], self.now_ns)
             else:
+                worker = next(each for each in self._workers if each.deadline_ns == due_ns)
                 self._from_worker(worker, worker.advance(self.now_ns))
 
     def finish(self) -> None:

@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -46,9 +47,9 @@ IMAGING_BYTES_PER_S = 1000 * 30 * 4 * 6  # a thousand cells at 30 Hz, and six va
 def check_out(plan: Plan, out: Path) -> None:
     """Refuse a folder that cannot take the session, before any device is touched."""
     folder = subject_folder(out, plan.subject).resolve()
-    nearest = next(each for each in (folder, *folder.parents) if each.exists())
+    nearest = next((each for each in (folder, *folder.parents) if each.exists()), folder)
     if not os.access(nearest, os.W_OK):
-        raise BadInput(f"{nearest} is read-only. Change --out.")
+        raise BadInput(f"{nearest} is read-only or out of reach. Change --out.")
     per_s = sum(12 * wire.rate_hz for wire in plan.wires_of(AnalogWire).values())
     per_s += IMAGING_BYTES_PER_S * (IMAGING in worker_names(plan) and not plan.simulated)
     # The journals and the file each hold the data once.
@@ -82,9 +83,13 @@ def finish(folder: Path, header: dict[str, Any], *, recovered: bool = False) -> 
     producers = {name: _journalled(folder, name) for name in PRODUCERS}
     if not is_whole(journal_path(folder, ANALYSIS)):
         producers[ANALYSIS] = _analysed_again(folder, header)
-    return build_session_file(
-        folder, header, producers.values(), recovered=recovered, complete=complete_imaging
-    )
+    build = partial(build_session_file, folder, header, recovered=recovered)
+    try:
+        return build(producers.values(), complete=complete_imaging)
+    except (ValueError, TypeError, KeyError) as error:
+        sentence = f"The analysis's results could not be stored, and are in its journal: {error!r}"
+        others = [_journalled(folder, name) for name in PRODUCERS if name != ANALYSIS]
+        return build([*others, [warning(0, "analysis", sentence)]], complete=complete_imaging)
 
 
 def _journalled(folder: Path, producer: str) -> Iterator[Item]:
@@ -103,7 +108,11 @@ def _journalled(folder: Path, producer: str) -> Iterator[Item]:
 
 def _analysed_again(folder: Path, header: dict[str, Any]) -> Iterator[Item]:
     try:
-        worker = Worker(ANALYSIS, analysis_parts(Plan.model_validate(header["plan"])))
+        parts = analysis_parts(Plan.model_validate(header["plan"]))
+        # A lab's own analysis may be what crashed, and must not do so again here.
+        if any(not type(part).__module__.startswith("rigloop.") for part in parts):
+            raise RigloopError("the task's own analyses are not run again.")
+        worker = Worker(ANALYSIS, parts)
         worker.open()
     except Exception as error:  # The task's own imports may be missing on this PC.
         yield from _journalled(folder, ANALYSIS)

@@ -120,7 +120,7 @@ def as_a_child(name: str, link: Link, stop: Callable[[], None]) -> Iterator[Publ
         status = 0
         try:
             with Publisher(name) as publisher:
-                sys.stdout = Lines(
+                sys.stdout = sys.stderr = Lines(
                     lambda line: publisher.post([Event(publisher.now_ns(), "print", name, line)])
                 )
                 yield publisher

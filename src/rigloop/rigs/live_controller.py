@@ -7,12 +7,14 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
+from multiprocessing import parent_process
 from multiprocessing.reduction import send_handle
 from pathlib import Path
+from traceback import walk_stack
 from typing import Any
 
 from rigloop.core.errors import BadInput, DeviceError, RigloopError
-from rigloop.core.events import Event, Item
+from rigloop.core.events import Event, Item, warning
 from rigloop.core.time import MILLISECOND, SECOND
 from rigloop.drivers.board import Board, Edge
 from rigloop.rigs import system
@@ -107,7 +109,7 @@ class LiveController:
         endpoint, inbox = self._publisher.endpoint, self._inbox
         self._link.say(Opened(endpoint, inbox.endpoint, inbox.token, list(handles)))
         for handle in handles.values():
-            send_handle(self._link.pipe, handle, os.getppid())
+            send_handle(self._link.pipe, handle, getattr(parent_process(), "pid", 0))
         while not isinstance(word := self._wait_for_word(0.1), Go):
             self._raise_errors()
             if isinstance(word, Join):
@@ -210,10 +212,14 @@ class LiveController:
 
     def _follow_supervisor(self) -> None:
         with suppress(EOFError):
+            beats = [-1, -2]
             while True:
-                if isinstance(word := self._link.listen(), Stop):
+                if isinstance(word := self._link.listen(0.15), Stop):
                     self.request_stop(word)
                     self._wake.set()
+                elif beats[0] == beats[1] == self._heartbeat.value and not self._closing:
+                    self._say_where_it_is_stuck()
+                beats = [beats[1], self._heartbeat.value]
         self.request_stop(Stop("fail", "The supervisor died."))
         self._wake.set()
         # This is now the only guard, against task code that is stuck too.
@@ -224,6 +230,21 @@ class LiveController:
                 os._exit(1)
             self._lock.release()
             time.sleep(0.05)
+
+    def _say_where_it_is_stuck(self) -> None:
+        """Before the supervisor kills this process, and with it the step that never ended."""
+        engine, source = self._controller.engine, self._plan.task_source.place
+        for thread in sys._current_frames().values():
+            lines = [n for frame, n in walk_stack(thread) if frame.f_code.co_filename == source]
+            if lines:
+                fed = [
+                    f"{each.kind} {each.name} = {each.value}" for each in engine.timeline.log[:1]
+                ]
+                sentence = (
+                    f"The task is stuck at line {lines[0]} of {source}, in the state "
+                    f"'{engine.state}', after {''.join(fed) or 'a timer'}."
+                )
+                self._publisher.send([warning(engine.timeline.now_ns, "stuck_task", sentence)])
 
 
 def controller_process(plan_json: str, pipe: Pipe, heartbeat: Any) -> None:

@@ -12,7 +12,7 @@ VIRTUAL = "simulated"
 """The driver, and the name, of the board in a made-up rig."""
 
 _MADE_UP: dict[str, Table] = {
-    "shock": {"max_on_s": 2.0, "min_interval_s": 2.0, "max_per_hour": 120},
+    "shock": {"max_on_s": 2.0, "min_interval_s": 5.0, "max_per_hour": 120},
     "puff": {"max_on_s": 0.5, "min_interval_s": 1.0, "max_per_hour": 600},
     "valve": {
         "volume_ul": 5.0,

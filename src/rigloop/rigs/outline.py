@@ -2,8 +2,7 @@
 
 import ast
 import inspect
-import textwrap
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from types import FunctionType
 
@@ -57,10 +56,18 @@ def _methods(task_class: type[Task]) -> list[Method]:
                 continue
             try:
                 lines, first_line = inspect.getsourcelines(function)
-                tree = ast.parse(textwrap.dedent("".join(lines))).body[0]
-            except (OSError, SyntaxError):
+                # Under an `if`, any indentation parses, whatever comments and strings it holds.
+                tree = next(
+                    node
+                    for node in ast.walk(
+                        ast.parse("if 1:\n" * lines[0][0].isspace() + "".join(lines))
+                    )
+                    if isinstance(node, ast.FunctionDef | ast.Lambda)
+                )
+            except (OSError, SyntaxError, StopIteration):
                 continue  # A method with no source of its own is checked only as it runs.
             if isinstance(tree, ast.FunctionDef):
+                first_line -= lines[0][0].isspace()
                 methods.append(Method(name, tree, function.__code__.co_filename, first_line))
     return methods
 
@@ -78,15 +85,31 @@ def check_for_slips(task_class: type[Task]) -> None:
     )
     for method in methods:
         for use in () if makes_names else method.uses():
-            if use.attr not in known:
+            if use.attr not in known and not use.attr.startswith("_"):
                 public = sorted(name for name in known if not name.startswith("_"))
                 nearest = suggest(use.attr, public)
                 raise method.slip(use, f"the task has no '{use.attr}'. {nearest}")
         for node in ast.walk(method.tree):
-            if isinstance(node, ast.BoolOp) and _is_rule(node.values[0]):
-                raise method.slip(node, "join rules with `|`, not with `or` or `and`.")
-            if isinstance(node, ast.Expr) and _is_rule(node.value):
-                raise method.slip(node, f"a rule in '{method.name}' is not used. Add `return`.")
+            if isinstance(node, ast.expr | ast.stmt) and (slip := _slip(node, declared.states)):
+                raise method.slip(node, f"in '{method.name}', {slip}")
+
+
+def _slip(node: ast.AST, states: Collection[str]) -> str | None:
+    match node:
+        case ast.BoolOp(values=[first, *_]) if _is_rule(first):
+            return "join rules with `|`, not with `or` or `and`."
+        case ast.Call(func=ast.Name(id="when"), args=[ast.BoolOp(), _]):
+            return "give each condition a when(…) of its own, joined with `|`, not `or` or `and`."
+        case ast.Expr(value=value) if _is_rule(value):
+            return "a rule is not used. Add `return`."
+        case ast.Expr(
+            value=ast.Call(func=ast.Attribute(value=ast.Name(id="self"), attr=name))
+            | ast.Attribute(value=ast.Name(id="self"), attr=name)
+        ) if name in states:
+            return f"naming a state does not go there. Write `return self.{name}`."
+        case ast.Expr(value=ast.Attribute() as value):
+            return f"`{ast.unparse(value)}` does nothing. Add the brackets."
+    return None
 
 
 def _is_rule(node: ast.AST) -> bool:

@@ -61,7 +61,7 @@ def make_plan(
     task = configured_task(source, settings, starts)
     try:
         task.check_settings()
-    except ValueError as error:
+    except (ValueError, AssertionError) as error:
         raise BadInput(f"{file.name}: {error}") from None
     needed = port_types(task)
     names = rig_names(needed, options.ports)

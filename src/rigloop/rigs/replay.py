@@ -8,6 +8,7 @@ import msgspec
 from rigloop.core.events import Event
 from rigloop.core.time import seconds
 from rigloop.rigs.plan import Plan
+from rigloop.storage.messages import as_json
 from rigloop.storage.session import Session
 
 
@@ -42,7 +43,8 @@ def replay(session: Session) -> Replay:
 def _essence(event: Event) -> bytes:
     # A failure's reason holds a traceback, which is no decision.
     value = None if event.kind == "end" else event.value
-    return msgspec.json.encode((event.time_ns, event.kind, event.name, value, event.for_ns))
+    kind = "output" if event.kind == "unwritten" else event.kind
+    return as_json((event.time_ns, kind, event.name, value, event.for_ns))
 
 
 def _difference(recorded: Event | None, replayed: Event | None) -> str:

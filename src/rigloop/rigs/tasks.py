@@ -69,7 +69,7 @@ def task_class(source: TaskSource) -> type[Task]:
 def _import(name: str) -> ModuleType:
     try:
         return import_module(name)
-    except ImportError as error:
+    except (ImportError, TypeError, ValueError) as error:
         raise BadInput(f"The task's module '{name}' cannot be imported: {error}.") from None
 
 

@@ -12,7 +12,7 @@ from typing import Any
 import h5py
 
 from rigloop.core.errors import RigloopError
-from rigloop.core.events import Event, Item, Rows, warning
+from rigloop.core.events import Event, Item, warning
 from rigloop.storage.columns import TableWriter
 from rigloop.storage.digest import Digest
 from rigloop.storage.event_table import BLOCK, event_rows
@@ -66,11 +66,14 @@ def build_session_file(
 
 def _events(items: Iterable[Item], tables: TableWriter, timing: Timing) -> Iterator[Event]:
     for item in items:
-        if isinstance(item, Rows):
-            tables.append(item)
-        else:
+        if isinstance(item, Event):
             timing.add(item)
             yield item
+            continue
+        try:
+            tables.append(item)
+        except ValueError as error:
+            yield warning(0, f"malformed:{item.table}", f"Rows were left out: {error}.")
 
 
 def _in_time_order(events: Iterator[Event]) -> Iterator[Event]:

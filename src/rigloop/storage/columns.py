@@ -41,10 +41,20 @@ class TableWriter:
     def __init__(self, file: h5py.File) -> None:
         self._file = file
         self._blocks: dict[str, list[NDArray[Any]]] = {}
+        self._forms: dict[str, tuple[tuple[int, ...], bool]] = {}
         self._sizes: dict[str, int] = {}
         self._attrs: dict[str, dict[str, Any]] = {}
 
     def append(self, rows: Rows) -> None:
+        """Raises ValueError, and appends nothing, if a column is not like its earlier blocks."""
+        for name, block in rows.columns.items():
+            path, form = f"{rows.table}/{name}", (block.shape[1:], block.dtype.kind == "O")
+            if (
+                not block.ndim
+                or block.dtype.kind in "UMm"
+                or self._forms.setdefault(path, form) != form
+            ):
+                raise ValueError(f"/{path} must be rows of numbers, all of one shape")
         self._attrs.setdefault(rows.table, {}).update(rows.attrs)
         for name, block in rows.columns.items():
             path = f"{rows.table}/{name}"

@@ -10,6 +10,7 @@ import numpy as np
 from rigloop.core.events import Event, Rows
 from rigloop.core.time import SECOND
 from rigloop.storage.columns import text_column
+from rigloop.storage.messages import as_json
 
 BLOCK = 32768
 _OPTIONAL = ("real_ns", "for_ns", "trial", "number", "cause")
@@ -23,7 +24,7 @@ def event_rows(events: Sequence[Event]) -> Rows:
         "kind": text_column([each.kind for each in events]),
         "name": text_column([each.name for each in events]),
         "value": np.array(numbers, np.float64),
-        "json": text_column([msgspec.json.encode(each.value).decode() for each in events]),
+        "json": text_column([as_json(each.value).decode() for each in events]),
         "engine_ns": np.array([each.time_ns for each in events], np.int64),
         "fed": np.array([each.fed for each in events], np.int8),
     }

@@ -8,14 +8,16 @@ from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
-from rigloop.core.events import Item
+from rigloop.core.events import Item, warning
 from rigloop.storage.folders import JOURNALS
-from rigloop.storage.messages import OVER, Frames, Message, decode
+from rigloop.storage.messages import EVENTS, OVER, Frames, Message, decode
 
 MAGIC = b"RLJ1"
 _HEAD = struct.Struct("<4sQQI")  # magic, the message's number, the body's length, its CRC-32
 _FRAME_LENGTH = struct.Struct("<Q")
 MAX_BACKLOG_BYTES = 2**30
+JOIN_BYTES = 2**17
+"""Small records are joined into one write. An image is written from where it lies."""
 
 
 def journal_path(folder: Path, producer: str) -> Path:
@@ -40,12 +42,13 @@ class JournalWriter:
         if self.backlog_bytes > MAX_BACKLOG_BYTES:
             self.dropped += 1
             return
-        body = b"".join(
-            part for frame in frames for part in (_FRAME_LENGTH.pack(len(frame)), frame)
-        )
-        record = _HEAD.pack(MAGIC, number, len(body), zlib.crc32(body)) + body
-        self._appended_bytes += len(record)
-        self._backlog.append(record)
+        body = [part for frame in frames for part in (_FRAME_LENGTH.pack(len(frame)), bytes(frame))]
+        length = crc = 0
+        for part in body:
+            length, crc = length + len(part), zlib.crc32(part, crc)
+        record = [_HEAD.pack(MAGIC, number, length, crc), *body]
+        self._appended_bytes += _HEAD.size + length
+        self._backlog.extend(record if length > JOIN_BYTES else [b"".join(record)])
 
     @property
     def backlog_bytes(self) -> int:
@@ -53,8 +56,9 @@ class JournalWriter:
 
     def flush(self, *, sync: bool = False) -> None:
         """After an OSError, a later call goes on from the same byte."""
-        if records := [self._backlog.popleft() for _ in range(len(self._backlog))]:
-            rest = memoryview(b"".join(records))
+        until_bytes = self._appended_bytes
+        while self._backlog and self._written_bytes < until_bytes:
+            rest = memoryview(self._next_write())
             try:
                 while rest:
                     written = self._file.write(rest)
@@ -65,6 +69,13 @@ class JournalWriter:
                     self._backlog.appendleft(bytes(rest))
         if sync:
             os.fsync(self._file.fileno())
+
+    def _next_write(self) -> bytes:
+        pieces = [self._backlog.popleft()]
+        size = len(pieces[0])
+        while self._backlog and (size := size + len(self._backlog[0])) <= JOIN_BYTES:
+            pieces.append(self._backlog.popleft())
+        return b"".join(pieces)
 
     def close(self, rescue: Path | None = None, *, sync: bool = False) -> None:
         """If the disk is full or the folder has gone, the whole journal goes to `rescue`."""
@@ -110,7 +121,17 @@ class JournalReader:
                 if not body or zlib.crc32(body) != crc:
                     return
                 self._offset = end
-                yield decode(_frames(memoryview(body)))
+                yield self._decode(number, body)
+
+    def _decode(self, number: int, body: bytes) -> Message:
+        try:
+            return decode(_frames(memoryview(body)))
+        except ValueError as error:  # An analysis of the lab's own gave something malformed.
+            producer = self._path.stem
+            sentence = f"A message of the {producer} was left out: {error}."
+            return Message(
+                EVENTS, producer, number, [warning(0, f"malformed:{producer}", sentence)]
+            )
 
     def items(self) -> Iterator[Item]:
         for message in self.messages():

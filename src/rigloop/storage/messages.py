@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from rigloop.core.events import Event, Item, Rows, plain
 
@@ -50,6 +51,14 @@ _encoder = msgspec.json.Encoder(enc_hook=plain)
 _decoder = msgspec.json.Decoder(Header)
 
 
+def as_json(value: Any) -> bytes:
+    """A value that JSON cannot hold is kept as the text that describes it."""
+    try:
+        return _encoder.encode(value)
+    except (TypeError, ValueError):
+        return _encoder.encode(ascii(value))
+
+
 def batches(items: Iterable[Item]) -> Iterator[list[Event] | Rows]:
     """What goes into each message, in order: a run of events, or one block of rows."""
     for are_rows, run in groupby(items, key=lambda item: isinstance(item, Rows)):
@@ -62,7 +71,14 @@ def batches(items: Iterable[Item]) -> Iterator[list[Event] | Rows]:
 
 def encode(producer: str, number: int, batch: list[Event] | Rows) -> Frames:
     if not isinstance(batch, Rows):
-        return [EVENTS.encode(), _encoder.encode(Header(producer, number, batch))]
+        try:
+            return [EVENTS.encode(), _encoder.encode(Header(producer, number, batch))]
+        except (TypeError, ValueError):  # One odd value must not cost the others.
+            safe = [
+                replace(each, name=plain(each.name), value=msgspec.Raw(as_json(each.value)))
+                for each in batch
+            ]
+            return [EVENTS.encode(), _encoder.encode(Header(producer, number, safe))]
     arrays = {name: np.asarray(array) for name, array in batch.columns.items()}
     columns = [Column(name, array.dtype.str, array.shape) for name, array in arrays.items()]
     header = Header(producer, number, columns=columns, attrs=dict(batch.attrs))
