@@ -1,7 +1,7 @@
 """Cell and neuropil traces of 512² frames, beside Suite2p and one sparse product, in ms a frame.
 
-All three use the same masks. rigloop also moves them by a fraction of a pixel; the peers are given
-frames that are already registered.
+All three use the same masks; Suite2p is also timed with the larger neuropil masks that it draws
+itself. rigloop moves its masks by a fraction of a pixel, and the peers are spared that.
 """
 
 from two_photon.timing import print_table, timed, times
@@ -30,9 +30,9 @@ def as_matrix(masks, side=SIDE):
     return sparse.csr_array((*arrays, starts), shape=(len(pixels), side * side))
 
 
-def suite2p_traces(suite2p, frames, matrix):
+def suite2p_traces(suite2p, frames, matrix, own_neuropil=False):
     arrays = {"pixels": matrix.indices, "weights": matrix.data, "ends": matrix.indptr[1:]}
-    return suite2p("suite2p_traces", frames=frames, **arrays)
+    return suite2p("suite2p_traces", frames=frames, own_neuropil=own_neuropil, **arrays)
 
 
 def compare(n_cells, suite2p):
@@ -49,16 +49,18 @@ def compare(n_cells, suite2p):
     (ms, worst_ms), product = np.percentile(times_ms, [50, 99]), np.median(product_ms)
     row = [f"{n_cells:,}", ms, worst_ms, product, times(product / ms)]
     if n_cells > 3000 or not (theirs := suite2p_traces(suite2p, frames, matrix)):
-        return [*row, None, None]
+        return row + [None] * 4
     np.testing.assert_allclose(ours, theirs["traces"], rtol=1e-4)
-    return [*row, float(theirs["ms"]), times(theirs["ms"] / ms)]
+    for result in (theirs, suite2p_traces(suite2p, frames, matrix, own_neuropil=True)):
+        row += [float(result["ms"]), times(result["ms"] / ms)]
+    return row
 
 
 def main():
     with peers(__doc__) as (suite2p, _):
         headings = ["Cells", "ms", "99th percentile", "Sparse product", "Speed-up"]
         rows = [compare(n_cells, suite2p) for n_cells in (300, 1000, 3000, 10_000)]
-        print_table([*headings, "Suite2p", "Speed-up"], rows)
+        print_table([*headings, "Suite2p", "Speed-up", "With its own masks", "Speed-up"], rows)
 
 
 if __name__ == "__main__":

@@ -104,7 +104,7 @@ class _Movie:
         return self.frames[batch]
 
 
-def suite2p_traces(frames, pixels, weights, ends):
+def suite2p_traces(frames, pixels, weights, ends, own_neuropil):
     """Its fastest batch, without its set-up. Masks are cells, then as many neuropils."""
     _, cpu = _torch()
     from suite2p.extraction.extract import extract_traces
@@ -112,10 +112,22 @@ def suite2p_traces(frames, pixels, weights, ends):
     masks = list(zip(np.split(pixels, ends[:-1]), np.split(weights, ends[:-1]), strict=True))
     cells = masks[: len(masks) // 2]
     neuropils = [where for where, _ in masks[len(cells) :]]
-    movie = _Movie(np.concatenate([frames] * (300 // len(frames))))
+    if own_neuropil:
+        neuropils = _suite2p_neuropils(cells, frames.shape[1:])
+    movie = _Movie(np.concatenate([frames] * (200 // len(frames))))
     traces = extract_traces(movie, cells, neuropils, batch_size=100, device=cpu)
     batch_s = np.diff([*movie.read_at, clock()])
     return {"traces": np.concatenate(traces).T[: len(frames)], "ms": 1000 * batch_s.min() / 100}
+
+
+def _suite2p_neuropils(cells, shape):
+    from suite2p.extraction.masks import create_masks
+
+    stats = [
+        {"ypix": where // shape[1], "xpix": where % shape[1], "lam": weight, "radius": 5}
+        for where, weight in cells
+    ]
+    return create_masks(stats, *shape, allow_overlap=True)[1]
 
 
 def suite2p_oasis(dff, rate_hz, tau_s):
