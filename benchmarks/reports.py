@@ -74,8 +74,8 @@ def main():
             _, nwb_s, _, nwb_mb = rigloop("export", folder, "--nwb", out / f"{index}.nwb")
             size_mb = (folder / "session.h5").stat().st_size / 1e6
             print(
-                f"| {name} | {size_mb:.1f} MB | {page_s:.1f} s ({page_cpu_s:.1f} s) | {json_s:.2f} s "
-                f"| {nwb_s:.1f} s | {nwb_mb:.0f} MB |"
+                f"| {name} | {size_mb:.1f} MB | {page_s:.1f} s ({page_cpu_s:.1f} s) "
+                f"| {json_s:.2f} s | {nwb_s:.1f} s | {nwb_mb:.0f} MB |"
             )
 
 

@@ -68,8 +68,9 @@ def imaged(tmp_path_factory):
 
 def blockers(path):
     config = load_config("dandi")
-    found = inspect_nwbfile(path, config=config, importance_threshold=Importance.CRITICAL)
-    return {each.check_function_name or each.message for each in found}
+    found = inspect_nwbfile(path, config=config)
+    worst = [each for each in found if each.importance.value >= Importance.CRITICAL.value]
+    return {each.check_function_name or each.message for each in worst}
 
 
 def test_the_page_is_self_contained_and_a_users_text_stays_text(poked, capsys):
@@ -115,7 +116,8 @@ def test_a_session_in_which_nothing_happened_can_be_reported_and_exported(tmp_pa
 
 
 def test_a_labs_folder_gives_the_studys_report(tmp_path, capsys):
-    assert main(["study", "rehearse", "holebox-study", "--mice", "2", "--out", str(tmp_path)]) == 0
+    main(["subjects", "add", "m1", "--strain", "DBA/2", "--out", str(tmp_path)])
+    assert main(["study", "enrol", "holebox-study", "--out", str(tmp_path)]) == 0
     capsys.readouterr()
     assert main(["report", str(tmp_path)]) == 0
     written = [Path(line).name for line in capsys.readouterr().out.splitlines()]
@@ -219,6 +221,16 @@ def test_an_imaging_session_keeps_its_cells_running_and_stimuli_in_nwb(imaged, t
         assert shown.direction_deg.tolist() == file["trials/direction_deg"][:].tolist()
         np.testing.assert_allclose(shown.start_time, np.arange(9) + 0.25, atol=0.01)
         np.testing.assert_allclose(shown.stop_time, np.arange(9) + 0.75, atol=0.01)
+
+
+def test_cells_with_no_masks_pass_the_inspector_too(tmp_path):
+    main(["subjects", "add", "m1", "--out", str(tmp_path), *DETAILS, "--set", "indicator=GCaMP6s"])
+    session = run(tmp_path, "dark", "--set", "duration_s=5", "--set", "sim.cortex.cells=12")
+    assert main(["export", str(session), "--nwb", str(tmp_path / "x.nwb")]) == 0
+    assert blockers(tmp_path / "x.nwb") == set()
+    with NWBHDF5IO(tmp_path / "x.nwb") as reader:
+        plane = reader.read().imaging_planes["plane0"]
+        assert (plane.indicator, plane.location) == ("GCaMP6s", "unknown")
 
 
 def test_nwb_export_holds_only_a_block_of_a_long_recording(poked, tmp_path, monkeypatch):

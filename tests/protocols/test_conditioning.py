@@ -3,11 +3,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from rigloop.cli.main import main
 from rigloop.configs.experiment import Layer
 from rigloop.configs.shipped import shipped
 from rigloop.core.errors import BadInput
 from rigloop.rigs.planning import make_plan
 from rigloop.testing import Bench
+from tests.drivers.fake_firmata import FakeFirmata
 
 EXAMPLES = [name for name, path in shipped("experiment").items() if "Pavlovian" in path.read_text()]
 
@@ -102,7 +104,7 @@ def test_a_design_that_makes_no_sense_is_refused(kind, others, message):
     [
         ("", "max_on_s"),
         (', kind = "output"', "to be of kind shock"),
-        (', kind = "puff", max_on_s = 1, min_interval_s = 1, max_per_hour = 9', "of kind shock"),
+        (', kind = "puff", max_on_s = 1, min_interval_s = 2, max_per_hour = 9', "of kind shock"),
     ],
 )
 def test_a_shock_runs_only_on_a_line_with_a_shocks_safeguards(tmp_path, entry, message):
@@ -161,3 +163,13 @@ def test_a_variable_schedule_has_its_mean_and_its_spread(name, changes, spread):
 def test_the_other_schedules_number_is_refused_and_not_ignored():
     with pytest.raises(BadInput, match="has no ratio"):
         Bench("fixed-interval", ratio=5)
+
+
+def test_a_live_shock_is_refused_on_stock_firmata_and_its_pin_never_rises(tmp_path, capsys):
+    with FakeFirmata(boot_s=0) as board:
+        rig = shipped("rig")["conditioning"].read_text().replace("COM3", board.port)
+        (tmp_path / "rig.toml").write_text(rig)
+        words = ["--rig", str(tmp_path / "rig.toml"), "--subject", "m", "--out", str(tmp_path)]
+        assert main(["run", "fear", *words, "--set", "duration_s=1"]) == 2
+        assert not any(high for _, pin, high in board.changes if pin == 11)
+    assert "watchdog" in capsys.readouterr().err

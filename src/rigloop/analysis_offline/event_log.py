@@ -19,9 +19,8 @@ class EventLog:
         self._names = group["name"].astype("S128")[:]
 
     def names(self, kind: str) -> list[str]:
-        """In order of first appearance."""
-        found = dict.fromkeys(self._names[self._kinds == kind.encode()].tolist())
-        return [name.decode(errors="replace") for name in found]
+        found = set(self._names[self._kinds == kind.encode()].tolist())
+        return sorted(name.decode(errors="replace") for name in found)
 
     def series(self, kind: str, name: str) -> tuple[Floats, Floats]:
         """Times and values. A value that is no number is NaN."""

@@ -78,7 +78,7 @@ class LoadedSession:
 def load(path: str | PathLike[str]) -> LoadedSession:
     """`path` is a session's folder or its file. No file is left open."""
     with open_session(Path(path)) as session:
-        facts = session_report(session) | {
+        facts: dict[str, Any] = session_report(session) | {
             "path": session.path.resolve(),
             "started_at": session.started_at,
             "tables": _tables(session.file),
@@ -87,7 +87,7 @@ def load(path: str | PathLike[str]) -> LoadedSession:
 
 
 def _tables(file: h5py.File) -> tuple[str, ...]:
-    names = {}
+    names: dict[str, None] = {}
 
     def note(name: str, node: h5py.HLObject) -> None:
         if isinstance(node, h5py.Dataset) and node.ndim in (1, 2):

@@ -107,7 +107,9 @@ def _wavelength(details: Mapping[str, Any], key: str) -> float:
 
 
 def _rois(name: str, plane: Any, group: h5py.Group, cells: slice) -> Any:
-    pixels, ends = np.empty(0, PIXEL), np.zeros(cells.stop - cells.start, np.int64)
+    # NWB's tools fail on a column with no pixels, so an unknown mask is one pixel of no weight.
+    count = cells.stop - cells.start
+    pixels, ends = np.zeros(count, PIXEL), np.arange(1, count + 1)
     if "masks" in group:
         masks = group["masks"]
         owners = masks["cell"][:]
@@ -117,7 +119,7 @@ def _rois(name: str, plane: Any, group: h5py.Group, cells: slice) -> Any:
         pixels = np.empty(len(own), PIXEL)
         for field, column in {"x": "x_px", "y": "y_px", "weight": "weight"}.items():
             pixels[field] = masks[column][:][own]
-    about = "On the image that it was drawn on. Empty where no mask is known."
+    about = "On the image that it was drawn on. One pixel of weight 0 where no mask is known."
     mask = VectorData(name="pixel_mask", description=about, data=pixels)
     columns = [
         VectorData(name=column, description=about, data=group["cells"][column][cells])

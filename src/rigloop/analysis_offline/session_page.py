@@ -8,7 +8,7 @@ from typing import Any
 
 from rigloop.analysis_offline.event_log import EventLog
 from rigloop.analysis_offline.pages import MOST_ROWS, Page
-from rigloop.analysis_offline.session_plots import plot_behaviour, plot_trials
+from rigloop.analysis_offline.session_plots import list_trials, plot_behaviour, plot_trials
 from rigloop.analysis_offline.session_plots_imaging import plot_imaging
 from rigloop.analysis_offline.session_report import TIMING, session_report
 from rigloop.storage.digest import as_text
@@ -50,6 +50,7 @@ def session_page(session: Session) -> Page:
     plot_imaging(page, session.file)
     _timing(page, session)
     _notes(page, log)
+    list_trials(page, trials)
     _settings(page, session, report)
     return page
 

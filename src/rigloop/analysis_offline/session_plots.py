@@ -1,9 +1,10 @@
 """The plots of a session's behaviour. However long it was, each draws a bounded number of marks."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping
 from functools import partial
-from itertools import cycle
+from itertools import chain, cycle
 from typing import TYPE_CHECKING, Any
 
 import h5py
@@ -11,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rigloop.analysis_offline.event_log import EventLog, Floats
-from rigloop.analysis_offline.pages import BLUE, COLOURS, GREY, ORANGE, Page
+from rigloop.analysis_offline.pages import BLUE, COLOURS, GREY, MOST_ROWS, ORANGE, Page
 from rigloop.storage.session import Session
 
 if TYPE_CHECKING:
@@ -27,7 +28,17 @@ MOST_PANELS = 6
 MOST_PORTS = 24
 GROUPINGS = ("trial_type", "stimulus", "side")
 """Trial columns by which the other columns are coloured."""
-UNPLOTTED = ("start_s", "stop_s", "trial", "cut_off", "repeat", "phase", *GROUPINGS)
+UNPLOTTED = (
+    "start_s",
+    "stop_s",
+    "trial",
+    "cut_off",
+    "repeat",
+    "phase",
+    "running",
+    "hole",
+    *GROUPINGS,
+)
 
 
 def plot_behaviour(page: Page, session: Session, log: EventLog) -> None:
@@ -36,7 +47,9 @@ def plot_behaviour(page: Page, session: Session, log: EventLog) -> None:
     captions = []
     if ports:
         panels.append((0.5 + 0.22 * len(ports), partial(_levels, log, ports)))
-        panels.append((1.6, partial(_cumulative, log, ports, list(session.rewards))))
+        wanted = {*chain(*_responses(session, log).values()), *session.rewards}
+        counted = [(kind, name) for kind, name in ports if name in wanted] or ports
+        panels.append((1.6, partial(_cumulative, log, counted)))
         captions.append("When each input (blue) and output (orange) was on, and the counts so far.")
     if "running/speed_cm_s" in session.file:
         panels.append((1.4, partial(_speed, session.file["running"])))
@@ -66,10 +79,7 @@ def _levels(log: EventLog, ports: list[tuple[str, str]], panel: "Axes") -> None:
     panel.set_ylim(len(ports) - 0.4, -0.6)
 
 
-def _cumulative(
-    log: EventLog, ports: list[tuple[str, str]], rewards: list[str], panel: "Axes"
-) -> None:
-    counted = [(kind, name) for kind, name in ports if kind == "input" or name in rewards] or ports
+def _cumulative(log: EventLog, counted: list[tuple[str, str]], panel: "Axes") -> None:
     times_s = np.linspace(0, log.duration_s, POINTS)
     for kind, name in counted[: len(COLOURS)]:
         counts = np.searchsorted(log.spans(kind, name)[0], times_s, side="right")
@@ -91,20 +101,20 @@ def _speed(running: h5py.Group, panel: "Axes") -> None:
 
 
 def plot_trials(page: Page, session: Session, log: EventLog, trials: Columns) -> None:
-    if not (count := len(trials["start_s"])):
+    if not len(trials["start_s"]):
         return
-    page.heading("Trials")
     groups = _groups(trials)
-    used = [name for name in log.names("input") if name in session.plan["wiring"]]
-    # A camera's strobe has far more edges than any animal makes.
-    used.sort(key=lambda name: len(log.series("input", name)[0]) > 20 * log.duration_s)
-    draws: list[Draw] = [partial(_raster, log, name, trials, groups) for name in used[:1]]
+    draws: list[Draw] = [
+        partial(_raster, log, name, ports, trials, groups)
+        for name, ports in list(_responses(session, log).items())[:2]
+    ]
     draws += [
         partial(_counts if column.dtype.kind == "O" else _values, name, column, trials, groups)
         for name, column in trials.items()
         if _is_worth_a_plot(name, column)
     ]
     if draws := draws[:MOST_PANELS]:
+        page.heading("Trials")
         caption = "What was recorded in each trial. A line is a running mean."
         with page.figure(caption, len(draws), 2 if len(draws) == 4 else 3, 2.5) as axes:
             for panel, draw in zip(axes, draws, strict=True):
@@ -112,9 +122,15 @@ def plot_trials(page: Page, session: Session, log: EventLog, trials: Columns) ->
             if len(groups) > 1:
                 marks = [axes[0].plot([], "o", color=c)[0] for c in COLOURS[: len(groups)]]
                 axes[0].figure.legend(marks, groups, loc="outside upper right", ncols=8)
+
+
+def list_trials(page: Page, trials: Columns) -> None:
+    count = len(trials["start_s"])
     names = ["trial", *(name for name in trials if name != "trial")]
-    columns = [_as_shown(name, trials[name][:300].tolist()) for name in names]
+    columns = [_as_shown(name, trials[name][:MOST_ROWS].tolist()) for name in names]
     rows = [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+    if rows:
+        page.heading("Trial by trial")
     page.table(rows, f"The first {len(rows)} of {count:,} trials." * (count > len(rows)))
 
 
@@ -123,6 +139,18 @@ def _as_shown(name: str, values: list[Any]) -> list[Any]:
     if not name.endswith(("start_s", "stop_s", "_on_s", "_off_s")):
         return values
     return [f"{v:.3f}" if isinstance(v, float) and np.isfinite(v) else v for v in values]
+
+
+def _responses(session: Session, log: EventLog) -> dict[str, list[str]]:
+    """The inputs that the task or its settings name, as a camera's strobe is not, by group."""
+    words = set(
+        re.findall(r"[\w-]+", session.plan["task_source"]["text"] + str(session.plan["settings"]))
+    )
+    found: dict[str, list[str]] = {}
+    for port in log.names("input"):
+        if (name := port.partition("[")[0]) in words:
+            found.setdefault(name, []).append(port)
+    return found
 
 
 def _groups(trials: Columns) -> dict[str, NDArray[np.bool_]]:
@@ -141,11 +169,13 @@ def _is_worth_a_plot(name: str, column: NDArray[Any]) -> bool:
     return len(np.unique(column[np.isfinite(column)])) > 1
 
 
-def _raster(log: EventLog, port: str, trials: Columns, groups: Columns, panel: "Axes") -> None:
+def _raster(
+    log: EventLog, name: str, ports: list[str], trials: Columns, groups: Columns, panel: "Axes"
+) -> None:
     starts_s = trials["start_s"]
     after_s = max(1.0, 1.5 * float(np.percentile(trials["stop_s"] - starts_s, 80)))
     before_s = after_s / 3
-    on_s = log.spans("input", port)[0]
+    on_s = np.sort(np.concatenate([log.spans("input", port)[0] for port in ports]))
     step = 1 + len(starts_s) // 500
     firsts, lasts = np.searchsorted(on_s, [starts_s - before_s, starts_s + after_s])
     thinning = 1 + int((lasts - firsts)[::step].sum()) // MOST_DOTS
@@ -155,7 +185,7 @@ def _raster(log: EventLog, port: str, trials: Columns, groups: Columns, panel: "
         marks = np.concatenate(lags_s), np.repeat(trials["trial"][rows], list(map(len, lags_s)))
         panel.plot(*marks, "|", color=colour, markersize=np.clip(130 / len(starts_s), 1.5, 6))
     panel.axvline(0, color=GREY, linewidth=0.8)
-    panel.set(title=f"{port} onsets", xlabel="From the trial's start (s)", ylabel="Trial")
+    panel.set(title=f"{name} onsets", xlabel="From the trial's start (s)", ylabel="Trial")
     panel.set(xlim=(-before_s, after_s), ylim=(len(starts_s) + 0.5, 0.5))
     panel.locator_params(axis="y", integer=True)
 

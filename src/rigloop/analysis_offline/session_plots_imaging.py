@@ -1,5 +1,6 @@
 """The plots of a session's imaging. Only a bounded part of a large recording is read."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -41,7 +42,7 @@ def plot_imaging(page: Page, file: h5py.File) -> None:
                 bottom.plot(times_s[::step], scores, linewidth=0.6, label=f"PC{index + 1}")
             bottom.legend(loc="upper left", bbox_to_anchor=(1, 1), borderaxespad=0.2)
         bottom.set(xlabel="Time (s)", ylabel="Score")
-    wanted = {
+    wanted: dict[str, Callable[[h5py.Group, Axes], None]] = {
         "planes/reference": _field,
         "shifts": _motion,
         "tuning/curves": _tuning,
@@ -52,7 +53,7 @@ def plot_imaging(page: Page, file: h5py.File) -> None:
         partial(draw, imaging) for name, draw in wanted.items() if len(imaging.get(name, ()))
     ]
     if draws:
-        with page.figure("The cells at the session's end.", len(draws), 4, 2.7) as axes:
+        with page.figure("Over the whole session.", len(draws), 4, 2.7) as axes:
             for panel, draw in zip(axes, draws, strict=True):
                 draw(panel)
 
@@ -72,7 +73,7 @@ def _motion(imaging: h5py.Group, panel: "Axes") -> None:
     step = 1 + len(shifts) // POINTS
     panel.plot(np.arange(0, len(shifts), step), shifts[::step], linewidth=0.5, label=["y", "x"])
     panel.set(title="Motion", xlabel="Frame", ylabel="Shift (pixels)")
-    panel.legend(ncols=2)
+    panel.legend(ncols=2, loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0)
 
 
 def _tuning(imaging: h5py.Group, panel: "Axes") -> None:

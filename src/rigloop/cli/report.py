@@ -8,7 +8,6 @@ from typing import Any
 from rigloop.analysis_offline.session_report import TIMING, session_report
 from rigloop.core.errors import BadInput
 from rigloop.lab.records import FILE as RECORDS_FILE
-from rigloop.monitor.terminal import shown
 from rigloop.storage.folders import HEADER_FILE, SESSION_FILE
 from rigloop.storage.session import open_session
 
@@ -52,6 +51,8 @@ def print_report(path: Path, *, as_json: bool = False) -> None:
 
 
 def _lines(report: dict[str, Any]) -> list[str]:
+    from rigloop.monitor.terminal import shown  # Slow to import, and --json does without.
+
     lines = [
         f"{report['subject']}, {report['experiment']}{', SIMULATED' * report['simulated']}"
         f"{', EXCLUDED' * report['excluded']}",

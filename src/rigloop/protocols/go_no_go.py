@@ -39,8 +39,9 @@ class GoNoGo(Task):
 
     @state
     def quiet(self) -> Rules:
-        then = self.finish if self.trial_number >= self.max_trials else self.grating
-        return when(self.lick.onset, self.quiet) | after(self.quiet_s, then)
+        if self.trial_number >= self.max_trials:
+            return after(self.quiet_s, self.finish)
+        return when(self.lick.onset, self.quiet) | after(self.quiet_s, self.grating)
 
     @state
     def grating(self) -> Rules:

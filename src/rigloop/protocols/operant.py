@@ -41,37 +41,30 @@ class Operant(Task):
         self._in_trial += 1
 
     @state
-    def draw(self) -> Action:
+    def interval(self) -> Rules:
+        """Every schedule is a wait, and then some presses: no wait, or else one press."""
         self._in_trial = 0
         is_fixed = self.schedule.startswith("fixed")
+        wait_s, needed = 0.0, 1
         if self.schedule.endswith("ratio"):
-            self._needed = self.ratio if is_fixed else int(self.rng.integers(1, 2 * self.ratio))
-            self.start_trial(ratio=self._needed)
-            return self.counting
-        self._wait_s = self.interval_s if is_fixed else self.rng.exponential(self.interval_s)
-        self.start_trial(interval_s=self._wait_s)
-        return self.waiting
+            needed = self.ratio if is_fixed else int(self.rng.integers(1, 2 * self.ratio))
+            self.start_trial(ratio=needed)
+        else:
+            wait_s = self.interval_s if is_fixed else self.rng.exponential(self.interval_s)
+            self.start_trial(interval_s=wait_s)
+        return after(wait_s, self.counting(needed))
 
     @state
-    def counting(self) -> Rules:
-        return when(
-            self.lever.onset, lambda: self.reward if self._in_trial >= self._needed else None
-        )
-
-    @state
-    def waiting(self) -> Rules:
-        return after(self._wait_s, self.available)
-
-    @state
-    def available(self) -> Rules:
-        return when(self.lever.onset, self.reward)
+    def counting(self, needed: int) -> Rules:
+        goal = self._presses + needed
+        return when(self.lever.onset, lambda: self.reward if self._presses >= goal else None)
 
     @state
     def reward(self) -> Action:
         self.pellet.deliver()
         self.rewards += 1
         self.end_trial(presses=self._in_trial)
-        return self.finish if self.rewards >= self.max_rewards else self.draw
+        return self.finish if self.rewards >= self.max_rewards else self.interval
 
     def on_end(self) -> None:
         self.record(presses=self._in_trial)
