@@ -35,10 +35,11 @@ def description(number, stamp_s, as_json=False):
 class TiffBytes:
     """`start` and then each `page` are a file. With no static text it is an old, classic TIFF."""
 
-    def __init__(self, static=None):
+    def __init__(self, static=None, roi_groups=None):
         self.big = static is not None
         if self.big:
-            text, rois = static.encode() + b"\0", b'{"RoiGroups": {}}\0'
+            text = static.encode() + b"\0"
+            rois = json.dumps({"RoiGroups": roi_groups or {}}).encode() + b"\0"
             self._software = (32, len(text))
             sizes = struct.pack("<4I", 117637889, 3, len(text), len(rois))
             first = 32 + len(text) + len(rois)
@@ -71,9 +72,11 @@ class TiffBytes:
         return directory + struct.pack(link, 0 if last else self._size) + text + pixels.tobytes()
 
 
-def write_scanimage(path, frames, static=None, numbers=None, frame_hz=30.0, as_json=False):
+def write_scanimage(
+    path, frames, static=None, numbers=None, frame_hz=30.0, as_json=False, roi_groups=None
+):
     """`frames` is frames × y × x, or frames × channels × y × x."""
-    tiff = TiffBytes(static or settings_text(frame_hz))
+    tiff = TiffBytes(static or settings_text(frame_hz), roi_groups)
     with path.open("wb") as file:
         file.write(tiff.start)
         for number, frame in zip(numbers or range(1, len(frames) + 1), frames, strict=True):

@@ -153,3 +153,11 @@ def test_a_pickle_from_an_old_numpy_is_read(tmp_path):
             np.array({"fs": np.float64(7.5), "meanImg": np.ones((32, 20))}), file, protocol=2
         )
     assert read(folder)[0].rate_hz == 7.5
+
+
+@pytest.mark.parametrize(
+    "step", [{"TimeIncrement": 0.125}, {"TimeIncrement": 125, "TimeIncrementUnit": "ms"}]
+)
+def test_an_ome_tiff_gives_its_own_rate(tmp_path, step):
+    tifffile.imwrite(tmp_path / "a.ome.tif", noise(5, 10, 12), metadata={"axes": "TYX", **step})
+    assert read(tmp_path / "a.ome.tif")[0].rate_hz == 8

@@ -80,3 +80,12 @@ def test_a_file_of_another_kind_is_named(tmp_path, name, content):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(BadInput, match=name):
         read_masks(tmp_path / name)
+
+
+@pytest.mark.parametrize("white", [True, np.uint8(255)])
+def test_each_blob_of_a_binary_mask_is_a_cell(tmp_path, white):
+    first, second = np.zeros((2, 40, 40), bool)
+    first[2:5, 7:9] = first[5, 9] = second[20:22, 1:6] = True
+    np.save(tmp_path / "a.npy", (first | second) * white)
+    (plane,) = read_masks(tmp_path / "a.npy")
+    np.testing.assert_array_equal([picture(each) for each in plane.cells.values()], [first, second])

@@ -178,3 +178,28 @@ def test_a_damaged_file_gives_frames_or_a_message(tmp_path_factory, data):
         assert path.name in str(error)  # noqa: PT017
     else:
         assert all(frame.values.shape == recording.scan.shape for frame in frames)
+
+
+FIELD = {"scanfields": {"pixelResolutionXY": [12, 8]}}
+
+
+@pytest.mark.parametrize(
+    ("rois", "is_read"),
+    [
+        (FIELD, True),
+        ([FIELD | {"enable": 0}, FIELD], True),
+        ([{"scanfields": {"pixelResolutionXY": [12, 4]}}] * 2, False),
+        ({"scanfields": {"pixelResolutionXY": [12, 4]}}, False),
+    ],
+)
+def test_mroi_is_read_only_where_one_roi_fills_the_page(tmp_path, rois, is_read):
+    movie, path = noise(2, 8, 12), tmp_path / "a_00001.tif"
+    groups = {"imagingRoiGroup": {"rois": rois}}
+    write_scanimage(path, movie, settings_text(hRoiManager__mroiEnable="true"), roi_groups=groups)
+    with path.open("rb") as file:
+        assert tifffile.read_scanimage_metadata(file)[1] == {"RoiGroups": groups}
+    if is_read:
+        np.testing.assert_array_equal(pixels(read(path)[1]), movie)
+    else:
+        with pytest.raises(BadInput, match="multi-ROI"):
+            read(path)

@@ -70,6 +70,11 @@ def _labelled(path: Path, labels: NDArray[Any]) -> PlaneMasks:
         raise BadInput(
             f"{path} is not a label image. Use 0 for the background, and 1, 2, 3 … for the cells."
         )
+    if labels.any() and labels[labels > 0].min() == labels.max():  # a binary mask, of all the cells
+        from scipy import ndimage
+
+        parts, count = ndimage.label(labels, np.ones((3, 3)))
+        labels = parts if count > 1 else labels
     y, x = np.nonzero(labels)
     order = np.argsort(labels[y, x], kind="stable")
     numbers, firsts = np.unique(labels[y, x][order], return_index=True)

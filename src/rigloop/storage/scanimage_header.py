@@ -44,11 +44,11 @@ def frame_and_stamp(description: bytes) -> tuple[int | None, float | None]:
 
 
 def read_header(
-    text: str, shape: tuple[int, int], where: str, rate_hz: float | None = None
+    text: str, shape: tuple[int, int], where: str, rate_hz: float | None = None, rois: bytes = b""
 ) -> Header:
     """The layout that the settings describe. `rate_hz` is used if they give no rate."""
     settings = _Settings(text, where)
-    _refuse_unusable(settings, shape, where)
+    _refuse_unusable(settings, shape, rois, where)
     planes, flyback = _volume(settings, where)
     frame_hz = settings.number("hRoiManager.scanFrameRate", "scanFrameRate", "acq.frameRate")
     if not 0 < frame_hz < inf and (period_s := settings.number("scanFramePeriod")) > 0:
@@ -107,7 +107,7 @@ def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
             yield prefix + key, json.dumps(value)
 
 
-def _refuse_unusable(settings: _Settings, shape: tuple[int, int], where: str) -> None:
+def _refuse_unusable(settings: _Settings, shape: tuple[int, int], rois: bytes, where: str) -> None:
     averaged = settings.number(
         "hScan2D.logAverageFactor",
         "loggingAverageFactor",
@@ -119,11 +119,22 @@ def _refuse_unusable(settings: _Settings, shape: tuple[int, int], where: str) ->
             f"{where} is averaged: each page is the mean of {averaged:g} frames, so motion cannot "
             "be corrected or frames timed. Set ScanImage's logging average (# Avg) to 1."
         )
-    if settings.number("hRoiManager.mroiEnable"):
+    if settings.number("hRoiManager.mroiEnable") and not _is_one_field(rois, shape):
         raise BadInput(
             f"{where} is a multi-ROI scan, whose pages of {shape[0]} × {shape[1]} pixels stack "
             "several fields. Turn MROI off, or save each field as a TIFF of its own."
         )
+
+
+def _is_one_field(roi_groups: bytes, shape: tuple[int, int]) -> bool:
+    """Whether a single ROI is scanned, and fills the page. MATLAB writes a list of one bare."""
+    try:
+        rois = json.loads(roi_groups.decode("latin-1"))["RoiGroups"]["imagingRoiGroup"]["rois"]
+        listed = rois if isinstance(rois, list) else [rois]
+        (roi,) = (each for each in listed if each.get("enable", True))
+        return bool(roi["scanfields"]["pixelResolutionXY"] == [shape[1], shape[0]])
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        return False
 
 
 def _volume(settings: _Settings, where: str) -> tuple[int, int]:

@@ -92,7 +92,8 @@ class ScanImageTiff:
         """Known once the first page is whole."""
         if self._layout is None and (page := self._pages.next_page()):
             self._first_page, where = page, str(self._pages.path)
-            header = read_header(self._pages.settings(page), page.shape, where, self._rate_hz)
+            text, rois = self._pages.settings(page), self._pages.roi_groups()
+            header = read_header(text, page.shape, where, self._rate_hz, rois)
             if channel := only_channel(self._pages.path):
                 header = Header(header.scan, (channel,))
             self._layout = (

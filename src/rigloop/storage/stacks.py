@@ -53,7 +53,7 @@ class TiffStack(Stack):
             else:
                 sizes, self._pages, self._offset = {}, len(tiff.pages), None
             self._check_whole(tiff, imagej.get("images", 0))
-            self._read_rate(imagej)
+            self._read_rate(imagej, tiff.ome_metadata or "")
         self._choose_pages(sizes, channel or 1)
 
     def frames(self) -> Generator[tuple[int, NDArray[Any]]]:
@@ -97,8 +97,10 @@ class TiffStack(Stack):
         if end > tiff.filehandle.size or promised > self._pages:
             raise ValueError("it ends before its last frame")
 
-    def _read_rate(self, imagej: dict[str, Any]) -> None:
-        interval_s = imagej.get("finterval", 0) * SECONDS_IN.get(imagej.get("tunit", "sec"), 0)
+    def _read_rate(self, imagej: dict[str, Any], ome: str) -> None:
+        step = dict(re.findall(r'\bTimeIncrement(Unit)?="([^"]+)"', ome))
+        interval = float(imagej.get("finterval", step.get("", 0)))
+        interval_s = interval * SECONDS_IN.get(imagej.get("tunit", step.get("Unit", "s")), 0)
         if 0 < interval_s < inf:
             self.rate_hz = 1 / interval_s
         elif "fps" in imagej:

@@ -78,14 +78,13 @@ class TiffPages:
 
     def settings(self, page: Page) -> str:
         """The text in which any version of ScanImage would have put its settings."""
-        try:
-            magic, _, length = struct.unpack("<III", self._bytes(16, 12))
-            place = (32, length) if magic == SCANIMAGE_MAGIC else page.software
-            text = self._bytes(*place) if place else b""
-        except _NotYet:
-            text = b""
+        text = self._preamble()[0] or (self._text(*page.software) if page.software else b"")
         text = text if b"SI" in text else page.description
         return text.decode("latin-1").replace("\r", "\n").replace("\0", "\n")
+
+    def roi_groups(self) -> bytes:
+        """The JSON that lists the scanned regions, where the version writes it."""
+        return self._preamble()[1].rstrip(b"\0")
 
     @property
     def bytes_read(self) -> int:
@@ -93,6 +92,19 @@ class TiffPages:
 
     def close(self) -> None:
         self._file.close()
+
+    def _preamble(self) -> tuple[bytes, bytes]:
+        """The two texts that come before a modern file's first page."""
+        magic, _, first, second = struct.unpack("<4I", self._text(16, 16) or bytes(16))
+        if magic != SCANIMAGE_MAGIC:
+            return b"", b""
+        return self._text(32, first), self._text(32 + first, second)
+
+    def _text(self, offset: int, size: int) -> bytes:
+        try:
+            return self._bytes(offset, size)
+        except _NotYet:
+            return b""
 
     def _read_header(self) -> None:
         start = self._bytes(0, 4)
