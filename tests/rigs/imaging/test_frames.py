@@ -115,11 +115,26 @@ def test_a_blank_frame_is_flagged_and_harms_no_other_frame():
     assert list(stored.warnings) == ["blank_frames"]
 
 
-def test_a_shutter_that_opens_late_only_delays_the_reference():
+@pytest.mark.parametrize("dark_level", [0, 4])
+@pytest.mark.parametrize("n_dark", [6, 9, 25])
+def test_a_shutter_that_opens_late_only_delays_the_reference(dark_level, n_dark):
     image, masks = field()
-    movie = photons([0 * image] * 12 + [image] * 20)
-    stored = run(Imaging(Frames(movie, reference_frames=5), [masks]), 4)
-    assert stored["imaging/f"][16:].mean() == pytest.approx(300, rel=0.02)
+    moves = np.random.default_rng(0).integers(-4, 5, (40, 2))
+    moves[:10] = 0
+    lit = [np.roll(image, move, (0, 1)) for move in moves]
+    movie = photons([0 * image + dark_level] * n_dark + lit)
+    stored = run(Imaging(Frames(movie, reference_frames=10), [masks]), 7)
+    assert stored["imaging/shifts"][n_dark:] == pytest.approx(moves, abs=0.2)
+    assert stored["imaging/f"][n_dark:] == pytest.approx(300, rel=0.08)
+    assert ("late_reference" in stored.warnings) == (n_dark > (8 if dark_level else 9))
+
+
+def test_a_long_flash_of_light_does_not_replace_a_good_reference():
+    image, masks = field()
+    flash = np.random.default_rng(0).uniform(0, 5000, image.shape)
+    movie = photons([image] * 20 + [flash] * 20 + [np.roll(image, 3, 0)] * 5)
+    stored = run(Imaging(Frames(movie, reference_frames=5), [masks]), 5)
+    assert stored["imaging/shifts"][40:] == pytest.approx(np.tile([3, 0], (5, 1)), abs=0.2)
 
 
 def test_a_field_of_pure_noise_is_not_chased_about():

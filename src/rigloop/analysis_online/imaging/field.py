@@ -21,6 +21,10 @@ from rigloop.core.imaging import Mask, PlaneMasks, Scan
 USUAL_GAIN = 0.05
 # Over the root of the pixel count: what the best of many shifts gives a frame of pure noise.
 BEST_BY_CHANCE, USUAL_BY_CHANCE = 7.5, 5.5
+LIT = 3
+"""An open shutter gives at least this many times the contrast of a closed one."""
+LEAST_LIT = 3
+SURE_MATCH = 0.3
 
 
 def warm_up(dtypes: Sequence[DTypeLike]) -> None:
@@ -47,7 +51,10 @@ class Plane:
         self.reference = np.full(scan.shape, nan, np.float32)
         self.alignment = Alignment()
         self._corrector: MotionCorrector | None = None
-        self._first_frames: list[NDArray[Any]] = []
+        self._contrast = 0.0
+        """Of the frames that made the reference."""
+        self._lit_frames: list[NDArray[Any]] = []
+        """For a new reference, if that was made in the dark."""
         self._chance = min(0.08, 1 / sqrt(scan.shape[0] * scan.shape[1]))
         self._usual_match = 0.0
         self._judged = 0
@@ -58,11 +65,13 @@ class Plane:
         """Make the reference, and find the masks on it. With only blank frames, that must wait."""
         if not (frames := [frame for frame in frames if not _is_blank(frame)]):
             return []
-        self._first_frames = []
+        contrasts = [_contrast(frame) for frame in frames]
+        used = _steady(contrasts)
+        self._contrast, self._lit_frames = float(np.median(contrasts[used])), []
         if self._settings.motion_correction:
-            self.reference = build_reference(np.array(frames))
+            self.reference = build_reference(np.array(frames[used]))
         else:
-            self.reference = np.nan_to_num(np.mean(frames, axis=0, dtype=np.float32))
+            self.reference = np.nan_to_num(np.mean(frames[used], axis=0, dtype=np.float32))
         self._corrector, self._judged = MotionCorrector(self.reference), -len(frames)
         self.quality.begin(self.reference, len(frames))
         if self._masks.source == TILES or not self._masks.cells:
@@ -82,11 +91,8 @@ class Plane:
     ) -> tuple[tuple[Floats, Floats] | None, tuple[float, float], list[Item]]:
         """F and neuropil, the frame's shift, and any news. A blank frame gives None and NaN."""
         items: list[Item] = []
-        if self._corrector is None and not _is_blank(frame):
-            self._first_frames.append(frame)
-            if len(self._first_frames) < self._settings.reference_frames:
-                return None, (nan, nan), items
-            items += self.learn(self._first_frames, now_ns)
+        if len(self._lit_frames) >= self._settings.reference_frames:
+            items += self._learn_again(time_s, now_ns)
         dy, dx = self._find(frame)
         items += self.quality.add(frame, (dy, dx), time_s, now_ns)
         if isnan(dy) or self._extractor is None:
@@ -96,19 +102,37 @@ class Plane:
 
     def _find(self, frame: NDArray[Any]) -> tuple[float, float]:
         """A frame that matches nowhere is taken to be where the recent ones were."""
-        if self._corrector is None:
+        if self._corrector and self._settings.motion_correction:
+            (dy, dx), match = self._corrector.estimate(frame), self._corrector.match
+        else:
+            dy, dx, match = nan if _is_blank(frame) else 0.0, 0.0, float(bool(self._corrector))
+        if isnan(dy):
             return nan, nan
-        if not self._settings.motion_correction:
-            return (nan, nan) if _is_blank(frame) else (0.0, 0.0)
-        shift_px = self._corrector.estimate(frame)
-        if isnan(shift_px[0]):
-            return shift_px
-        if not self._is_believable(self._corrector.match):
-            self.quality.unmatched += 1
-            return self._usual_px
-        (dy, dx), (y, x) = shift_px, self._usual_px
-        self._usual_px = y + USUAL_GAIN * (dy - y), x + USUAL_GAIN * (dx - x)
-        return shift_px
+        if self._outshines_reference(frame, match):
+            self._lit_frames.append(frame)
+            self._usual_px = (0.0, 0.0)
+        else:
+            self._lit_frames.clear()
+            if self._is_believable(match):
+                y, x = self._usual_px
+                self._usual_px = y + USUAL_GAIN * (dy - y), x + USUAL_GAIN * (dx - x)
+                return dy, dx
+        self.quality.unmatched += 1
+        return self._usual_px
+
+    def _outshines_reference(self, frame: NDArray[Any], match: float) -> bool:
+        """Never once frames have matched it, so a flash of light cannot replace a good one."""
+        if match >= SURE_MATCH or self._usual_match >= USUAL_BY_CHANCE * self._chance:
+            return False
+        return self._corrector is None or _contrast(frame) > LIT * self._contrast
+
+    def _learn_again(self, time_s: float, now_ns: int) -> list[Item]:
+        items = self.learn(self._lit_frames, now_ns)
+        sentence = (
+            f"Plane {self._index} was dark at the start, so its reference was made again at "
+            f"{time_s:.1f} s. Dark frames that were not blank also lower the first baselines."
+        )
+        return [self.quality.warning(now_ns, "late_reference", sentence), *items]
 
     def _is_believable(self, match: float) -> bool:
         """A weak match counts in a dim field, as long as most frames do better than noise."""
@@ -149,6 +173,20 @@ class Field:
         squares = sum(plane.quality.square_px for plane in self.planes)
         rms_px = sqrt(squares / count) if count else None
         return [*items, Event(now_ns, "measure", "motion_rms_px", rms_px)]
+
+
+def _steady(contrasts: Sequence[float]) -> slice:
+    """The frames since the shutter opened. If so few as to be a flash, the ones before."""
+    for first in range(1, len(contrasts)):
+        if LIT * max(contrasts[:first]) < min(contrasts[first:]):
+            return slice(first, None) if len(contrasts) - first >= LEAST_LIT else slice(first)
+    return slice(None)
+
+
+def _contrast(frame: NDArray[Any]) -> float:
+    some = frame[:: len(frame) // 64 + 1]
+    some = some[np.isfinite(some)]
+    return float(some.std(dtype=np.float64)) if len(some) else 0.0
 
 
 def _is_blank(frame: NDArray[Any]) -> bool:
