@@ -15,7 +15,7 @@ def numbered_frames(count, rows=36, columns=64):
     return frames
 
 
-def save_movie(path, frames, rate_hz=30):
+def save_movie(path, frames, rate_hz=30, ticks=None):
     if path.suffix == ".npy":
         np.save(path, frames)
     elif path.suffix == ".tif":
@@ -25,7 +25,9 @@ def save_movie(path, frames, rate_hz=30):
             codec, options = ("libx264", {"crf": "1"}) if path.suffix == ".mp4" else ("ffv1", {})
             stream = container.add_stream(codec, Fraction(rate_hz), options)
             stream.codec_context.height, stream.codec_context.width = frames.shape[1:]
-            for frame in frames:
-                container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "gray")))
+            for frame, tick in zip(frames, ticks or range(len(frames)), strict=True):
+                picture = av.VideoFrame.from_ndarray(frame, "gray")
+                picture.pts = tick
+                container.mux(stream.encode(picture))
             container.mux(stream.encode())
     return str(path)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import tifffile
 
 from rigloop import Movie
 from rigloop.core.errors import BadInput
@@ -69,3 +70,17 @@ def test_the_generated_clip_moves_smoothly_about_mid_grey():
     assert likeness[1] > 0.95
     assert abs(likeness[59]) < 0.5
     assert frames.mean() == pytest.approx(127.5, abs=10)
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
+def test_a_variable_frame_rate_is_not_passed_off_as_a_constant_one(tmp_path, name):
+    file = save_movie(tmp_path / name, FRAMES, ticks=[*range(15), *range(15, 60, 3)])
+    with pytest.raises(BadInput, match="variable frame rate"):
+        find_clip(Movie(file=file, length_s=1))
+    assert find_clip(Movie(file=file, length_s=1, frame_rate_hz=30)).n_frames == 30
+
+
+def test_an_imagej_stack_with_a_single_page_gives_all_its_frames(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", FRAMES, imagej=True, truncate=True)
+    clip = find_clip(Movie(file=str(tmp_path / "a.tif"), length_s=1, frame_rate_hz=30))
+    np.testing.assert_array_equal(list(clip.frames()), FRAMES)

@@ -17,6 +17,7 @@ from rigloop.core.stimuli import Movie
 
 Frame: TypeAlias = NDArray[np.uint8]
 MAX_SIDE_PX = 8192
+MOST_UNEVEN_FRAMES = 2
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
@@ -99,11 +100,24 @@ def _video(movie: Movie, path: Path) -> Clip:
             raise ValueError("it has no video in it")
         stream = container.streams.video[0]
         rate_hz = movie.frame_rate_hz or stream.average_rate or stream.guessed_rate
-        n_frames = sum(1 for packet in container.demux(stream) if packet.size)
+        shown = (each for each in container.demux(stream) if each.size and not each.is_discard)
+        stamps, tick_s = [packet.pts for packet in shown], float(stream.time_base or 0)
+    known = [stamp for stamp in stamps if stamp is not None]
+    if not movie.frame_rate_hz and len(known) == len(stamps) > 1:
+        _check_even(np.sort(known) * tick_s, path)
     first = next(decode(), None)
     if first is None:
         raise ValueError("none of its frames can be decoded")
-    return Clip(movie, _known(rate_hz, path), n_frames, (first.shape[0], first.shape[1]), decode)
+    return Clip(movie, _known(rate_hz, path), len(stamps), (first.shape[0], first.shape[1]), decode)
+
+
+def _check_even(times_s: NDArray[np.float64], path: Path) -> None:
+    even_s = np.linspace(times_s[0], times_s[-1], len(times_s))
+    if (off_s := np.abs(times_s - even_s).max()) > MOST_UNEVEN_FRAMES * (even_s[1] - even_s[0]):
+        raise BadInput(
+            f"{path} has a variable frame rate: shown evenly, its frames would be up to "
+            f"{off_s:.2g} s out of time. Save it at a constant rate, or set frame_rate_hz."
+        )
 
 
 def _stack(movie: Movie, path: Path) -> Clip:
@@ -116,7 +130,10 @@ def _stack(movie: Movie, path: Path) -> Clip:
 
 
 def _npy_frames(path: Path) -> tuple[int, Iterator[NDArray[Any]]]:
-    mapped = partial(np.lib.format.open_memmap, path, mode="r")
+    return _mapped_frames(partial(np.lib.format.open_memmap, path, mode="r"))
+
+
+def _mapped_frames(mapped: Callable[[], NDArray[Any]]) -> tuple[int, Iterator[NDArray[Any]]]:
     shape = mapped().shape
     if len(shape) < 3 or 0 in shape:
         raise ValueError(f"its shape is {shape}")
@@ -125,13 +142,16 @@ def _npy_frames(path: Path) -> tuple[int, Iterator[NDArray[Any]]]:
 
 
 def _tiff_frames(path: Path) -> tuple[int, Iterator[NDArray[Any]]]:
-    from tifffile import TiffFile
+    from tifffile import TiffFile, memmap
 
     def pages() -> Iterator[NDArray[Any]]:
         with TiffFile(path) as stack:
             yield from (page.asarray() for page in stack.pages)
 
     with TiffFile(path) as stack:
+        # ImageJ's large files have a single page, and then only pixels.
+        if (stack.imagej_metadata or {}).get("images", 0) > len(stack.pages):
+            return _mapped_frames(partial(memmap, path, mode="r"))
         return len(stack.pages), pages()
 
 
