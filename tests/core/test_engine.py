@@ -284,6 +284,7 @@ def test_an_exception_fails_the_session_with_the_users_line_and_no_output_on():
         (lambda self: after(0, self.first), "round and round"),
         (lambda self: after(1e-9, self.first), "round and round"),
         (lambda self: self.first, "round and round"),
+        (lambda self: after(1, lambda: self.on_end), "'on_end' is used as a state"),
         (lambda self: after(1, lambda: after(1, self.other)), "@state"),
         (lambda self: after(1, lambda: [self.other(), None][1]), "return self.other"),
     ],

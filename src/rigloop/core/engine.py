@@ -10,7 +10,7 @@ from rigloop.core.errors import TaskError
 from rigloop.core.events import Event, plain
 from rigloop.core.outputs import DispenserLine, Limits, Outputs
 from rigloop.core.ports import DigitalIn, Group
-from rigloop.core.rules import Action, Rules, Target, describe, span_ns
+from rigloop.core.rules import Action, Rules, Target, Threshold, describe, span_ns
 from rigloop.core.seeds import random_stream
 from rigloop.core.task import Task
 from rigloop.core.time import MILLISECOND, ns
@@ -133,11 +133,14 @@ class Engine:
         if (port := self.ports.get(event.name)) is None:
             return
         watches = (*self._spanning, self._in_state)
-        unmet = []
-        if event.kind == "signal":
-            unmet = [each for watch in watches for each in watch.unmet(port.name)]
+        unmet: list[Threshold] = []
+        for watch in watches if event.kind == "signal" else ():
+            unmet += watch.unmet(port.name)
         key = (port.name, port.sense(event))
-        self._act(*[action for watch in watches for action in watch.met(key, unmet)])
+        actions: list[Action] = []
+        for watch in watches:
+            actions += watch.met(key, unmet)
+        self._act(*actions)
 
     def _obey(self, command: str, value: Any) -> None:
         if command in ("stop", "fail"):
@@ -158,11 +161,11 @@ class Engine:
             result = action if isinstance(action, Target) else self._call(action)
             if isinstance(result, Target):
                 first = first or result
-            elif result is not None and _is_finish(result):
+            elif _is_finish(result):
                 self.finish()
-            elif isinstance(result, Rules):
-                name = getattr(action, "__name__", "A method")
-                raise TaskError(f"'{name}' returns rules, but it is not marked with @state.")
+            elif isinstance(result, Rules) or getattr(result, "__self__", None) is self.task:
+                name = getattr(result, "__name__", None) or getattr(action, "__name__", "A method")
+                raise TaskError(f"'{name}' is used as a state, but it is not marked with @state.")
             elif self._called:
                 name = self._called.name
                 raise TaskError(f"Calling a state does not go there. Write `return self.{name}`.")

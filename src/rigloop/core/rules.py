@@ -6,6 +6,8 @@ from math import inf
 from numbers import Real
 from typing import Any, NoReturn, Self, TypeAlias, overload
 
+from msgspec import Struct
+
 from rigloop.core.errors import TaskError
 from rigloop.core.time import NEVER, SECOND, ns
 
@@ -83,8 +85,7 @@ Action: TypeAlias = Callable[[], Any]
 """A state to go to, or a plain method: a reaction, which stays put unless it returns a state."""
 
 
-@dataclass(frozen=True, slots=True)
-class Timing:
+class Timing(Struct, frozen=True):
     time_ns: int
     from_now: bool
     repeats: bool = False
@@ -108,7 +109,7 @@ class Rules:
 
 def when(condition: Change | Threshold, action: Action) -> Rules:
     """On `self.poke.onset`, `self.speed.above(1.0)` and the like."""
-    if not isinstance(condition, Change | Threshold):
+    if not isinstance(condition, (Change, Threshold)):
         raise TaskError(
             "when() needs a condition such as self.poke.onset or self.speed.above(1.0), "
             f"not {describe(condition)}."
@@ -139,7 +140,7 @@ def stay() -> Rules:
 
 def span_ns(time_s: float, where: str, *, zero: bool = True) -> int:
     """A time that task code gave, checked. Infinity is never."""
-    if not isinstance(time_s, float | int | Real) or not 0 <= time_s <= inf:
+    if not isinstance(time_s, (float, int, Real)) or not 0 <= time_s <= inf:
         raise TaskError(f"{where} needs a time in seconds, 0 or more, not {describe(time_s)}.")
     time_ns = ns(float(time_s)) if time_s < NEVER / SECOND else NEVER
     if not zero and time_ns == 0:
