@@ -44,12 +44,10 @@ def soak(duration_s, out):
         frames, samples = len(file["imaging/dff"]), len(file["analog/treadmill/time_s"])
         onsets_s = file["trials/stimulus_on_s"][:]
     drift_ms = 1000 * np.abs(onsets_s - np.arange(len(onsets_s)) - 0.25).max()
-    print(
-        f"\n{frames:,} of {duration_s * RATE_HZ:,} frames, {samples:,} of {duration_s * 1000:,} samples."
-    )
-    print(
-        f"Worst error of {len(onsets_s):,} onsets: {drift_ms:.1f} ms. {report(entry.folder)['warnings']}"
-    )
+    print(f"\nFrames: {frames:,} of {duration_s * RATE_HZ:,}.")
+    print(f"Treadmill samples: {samples:,} of {duration_s * 1000:,}.")
+    print(f"Worst error of {len(onsets_s):,} stimulus onsets: {drift_ms:.1f} ms.")
+    print(f"Warnings: {report(entry.folder)['warnings']}")
 
 
 if __name__ == "__main__":
