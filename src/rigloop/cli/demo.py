@@ -58,6 +58,12 @@ def _run_sessions(duration_s: float, out: Path) -> list[Started]:
     def ours() -> list[Entry]:
         return [e for e in running_sessions() if e.subject in commands and e.id not in others]
 
+    def newly_shown() -> list[Entry]:
+        new = [entry for entry in ours() if entry.id not in shown]
+        shown.update(entry.id for entry in new)
+        return new
+
+    shown: set[str] = set()
     stop = threading.Event()
     with on_stop_request(stop.set), ThreadPoolExecutor() as threads:
         sessions = [
@@ -67,9 +73,8 @@ def _run_sessions(duration_s: float, out: Path) -> list[Started]:
         ends = [threads.submit(each.wait) for each in sessions]
         threads.submit(_stop_when_asked, stop, ends, ours)
         while not all(end.done() for end in ends):
-            if ours():
-                watch(ours, Console(stderr=True))
-                others |= {entry.id for entry in ours()}
+            if any(entry.id not in shown for entry in ours()):
+                watch(newly_shown, Console(stderr=True))
             time.sleep(0.1)
     return sessions
 

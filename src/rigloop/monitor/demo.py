@@ -11,7 +11,7 @@ STEPS_TO_THE_HOLE = (0, 1, 2, 1, 2, 3)
 def trained_mouse() -> list[list[float]]:
     """Its Q: wander in the dark; under the light, go to the hole and stay for the pellet."""
     nearness = np.array([-steps for steps in STEPS_TO_THE_HOLE] + [1] * (PLACES - HOLE), float)
-    in_the_dark = np.where(MOVES >= HOLE, -0.3, 0.0)
+    in_the_dark = np.where(MOVES >= HOLE, 0.05, 0.0)
     under_the_light = 0.6 + 0.4 * nearness[MOVES]
     under_the_light[HOLE + 3 :, 0] = -0.2  # By then it has the pellet, and it leaves.
     return list(np.vstack([in_the_dark, under_the_light]).round(2).tolist())
@@ -25,7 +25,7 @@ def demo_sessions(duration_s: float) -> dict[str, list[str]]:
         "trial_probability": 0.12,
         "sim.q": trained_mouse(),
         "sim.alpha": 0.03,
-        "sim.beta": 5,
+        "sim.beta": 3,
     }
     gratings = {
         "duration_s": duration_s,

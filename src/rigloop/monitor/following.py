@@ -19,7 +19,11 @@ from rigloop.stream.subscriber import PER_POLL, SILENT_S, Subscriber
 FIND_EVERY_S = 0.5
 ENDED_STAY_S = 600
 LOST_STAY_S = 12 * 3600
-NO_PLAN = {"settings": {}, "wiring": {}, "diagram": {"states": [], "transitions": []}}
+NO_PLAN: dict[str, Any] = {
+    "settings": {},
+    "wiring": {},
+    "diagram": {"states": [], "transitions": []},
+}
 SILENT = "The session has gone silent. Check the rig and the animal."
 
 

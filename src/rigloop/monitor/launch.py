@@ -45,6 +45,10 @@ class Monitor:
 @contextmanager
 def monitor(options: Options) -> Iterator[Monitor]:
     """Serves from other threads until the block ends. Sessions go on without it."""
+    if platform.node() in options.pcs:
+        raise BadInput(
+            f"{platform.node()} is this PC, which is watched anyway. Leave out its --pc."
+        )
     alerts = Alerts()
     if options.webhook:
         Webhook(options.webhook, alerts)
@@ -54,8 +58,8 @@ def monitor(options: Options) -> Iterator[Monitor]:
         sessions = exits.enter_context(Sessions(options.out, options.quiet_s))
         this_pc = ThisPC(sessions, options.folder, options.out)
         gateway = exits.enter_context(shared(this_pc, options.share)) if options.share else None
-        pcs: dict[str, PC] = {**others, platform.node(): this_pc}
-        overview = exits.enter_context(Overview({platform.node(): this_pc} | pcs, alerts))
+        pcs: dict[str, PC] = {platform.node(): this_pc, **others}
+        overview = exits.enter_context(Overview(pcs, alerts))
         exits.enter_context(serving(overview, options.access, listener))
         yield Monitor(_url(listener, options.access), gateway.address if gateway else None)
 

@@ -43,8 +43,10 @@ class Series:
 
     def _thin(self) -> None:
         older = self._size - self._limit // 2
-        grid_s = np.linspace(self._times_s[0], self._times_s[older - 1], self._limit // 4)
-        thinned = np.unique(np.searchsorted(self._times_s[:older], grid_s, "right") - 1)
+        # The step only ever doubles, so a point that stands for its step goes on doing so.
+        length_s = max(self._times_s[older - 1] - self._times_s[0], 1e-9)
+        step_s = 2 ** np.ceil(np.log2(length_s / (self._limit // 4)))
+        thinned = np.unique(self._times_s[:older] // step_s, return_index=True)[1]
         kept = np.concatenate([thinned, np.arange(older, self._size)])
         self._size = len(kept)
         self._times_s[: self._size] = self._times_s[kept]

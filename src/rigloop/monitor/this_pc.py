@@ -90,12 +90,7 @@ class ThisPC:
             | {name: getattr(each, name) for name in shown.split()}
             for each in found[:LISTED]
         ]
-        running = {Path(self.sessions[each.session].entry.folder).name for each in self._running()}
-        notes = [note for note in listing.notes if not any(name in note for name in running)]
-        return {"sessions": sessions, "found": len(found), "notes": notes[:LISTED]}
-
-    def _running(self) -> list[Any]:
-        return [card for card in self.sessions.cards() if card.status == "running"]
+        return {"sessions": sessions, "found": len(found), "notes": listing.notes[:LISTED]}
 
     def _stored(self, name: str) -> Path:
         folder = self.out.resolve() / name

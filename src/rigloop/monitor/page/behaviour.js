@@ -139,9 +139,12 @@ export function measures(host, session) {
     const [value, plot] = [el("strong"), el("div")];
     const [name, unit] = nameAndUnit(key);
     host.append(el("div.tile", el("span.quiet", name), value, plot));
-    const y = { label: unit || undefined, size: 32 };
-    const show = chart(plot, { x: sinceTheStart(session), y, series: [steps()], height: 100 });
+    // With no unit, a measure is a count for as long as it stays whole, and else a pure number.
+    let isCount = true;
+    const y = { label: () => unit || (isCount ? "count" : "no unit"), size: 32 };
+    const show = chart(plot, { x: sinceTheStart(session), y, series: [steps()], height: 110 });
     return (measure) => {
+      isCount = measure.history[1].every(Number.isInteger);
       value.textContent = measured(key, measure.value);
       show(untilNow(measure.history, session));
     };

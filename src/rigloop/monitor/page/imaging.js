@@ -76,8 +76,12 @@ export function heat(host, { stretch, heading }) {
   };
 }
 
-export const speed = (host, { stretch }) =>
-  timeChart(host, stretch, { y: { label: "speed (cm/s)" }, series: [line(2)], height: 120 });
+export function speed(host, { stretch }) {
+  // A still animal's noise must not fill the plot.
+  const range = (_, low, high) => [Math.min(-1, low ?? 0), Math.max(10, 1.1 * high)];
+  const y = { label: "speed (cm/s)", range };
+  return timeChart(host, stretch, { y, series: [line(2)], height: 120 });
+}
 
 export function motion(host, { stretch, heading }) {
   heading.append(el("span.legend", legend(["dy", "dx"])));
@@ -172,7 +176,7 @@ export function field(host, { choose, chosen, heading }) {
       ctx.stroke();
     }
     const size = image ? `${width} × ${height} px` : "no image";
-    fill(caption, `${cells.length} cells · ${size} · click one for its tuning`);
+    fill(caption, `${cells.length} cells · ${size} · click to choose`);
   };
 }
 

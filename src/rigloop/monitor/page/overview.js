@@ -34,6 +34,8 @@ export function warnings(card) {
 
 function refill(node, card) {
   const all = warnings(card);
+  const [simulated, status] = badges(card);
+  const where = [card.experiment, card.rig, card.manyPcs && card.pc];
   const more = all.length - WARNINGS_ON_A_CARD;
   node.className = `card is-${card.status}${all.length ? " is-warned" : ""}`;
   const measures = Object.entries(card.measures).map(([key, value]) =>
@@ -41,8 +43,8 @@ function refill(node, card) {
   );
   fill(
     node,
-    el("div.line", el("h2", card.subject), badges(card)),
-    el("p.quiet", [card.experiment, card.rig, card.manyPcs && card.pc].filter(Boolean).join(" · ")),
+    el("div.line", el("h2", card.subject), status),
+    el("div.line", el("p.quiet", where.filter(Boolean).join(" · ")), simulated),
     el(
       "div.line",
       el("strong.state", card.state || "starting"),

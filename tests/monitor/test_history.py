@@ -1,0 +1,112 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rigloop.core.events import Event, Rows, warning
+from rigloop.core.time import ns
+from rigloop.monitor.history import History
+from rigloop.monitor.requests import Look
+from rigloop.monitor.series import Series, for_plot
+from tests.monitor.stand_ins import PLAN, entry_of, samples
+
+
+def history_of(*items, quiet_s=180):
+    history = History(entry_of(), PLAN, quiet_s)
+    history.hear(items)
+    return history
+
+
+def press(time_s, port="lever"):
+    return [Event(ns(time_s), "input", port, 1), Event(ns(time_s + 0.5), "input", port, 0)]
+
+
+def lanes(history, **look):
+    return {lane["name"]: lane for lane in history.look(Look("", **look))["panels"]["raster"]}
+
+
+def test_the_raster_shows_the_stretch_asked_for_and_the_level_that_it_began_with():
+    history = history_of(*press(1), *press(10), *press(20), *press(50))
+    lever = lanes(history, span_s=20, end_s=30.25)["lever"]
+    assert lever["steps"] == [[10, 10.5, 20, 20.5], [1, 0, 1, 0]]
+    assert lever["onsets"] == 4
+
+
+def test_a_manual_reward_is_not_an_earned_one():
+    whys = ["earned", "manual", "earned"]
+    history = history_of(*(Event(ns(at), "delivery", "water", why) for at, why in enumerate(whys)))
+    assert history.card().rewards == {"water": {"earned": 2, "manual": 1}}
+    assert lanes(history)["manual reward"]["steps"] == [[1, 1], [1, 0]]
+
+
+def test_only_panels_that_have_changed_are_sent_again():
+    history = history_of(*press(1), Event(0, "measure", "hits", 3))
+    seen = history.look(Look(""))["seen"]
+    assert history.look(Look("", seen=seen))["panels"] == {}
+    history.hear(press(2))
+    assert list(history.look(Look("", seen=seen))["panels"]) == ["raster"]
+
+
+def test_a_camera_strobe_does_not_hide_an_animal_that_has_stopped_responding():
+    history = history_of(*press(10), *press(180, "strobe"))
+    history.beat(189)
+    assert not history.card().troubles
+    history.beat(191)
+    first = history.card().troubles["no_response"]
+    assert "lever for over 3 min" in first.sentence
+    history.hear(press(200))
+    assert not history.card().troubles
+    history.beat(400)
+    assert history.card().troubles["no_response"].count > first.count
+
+
+def test_malformed_items_are_counted_and_the_rest_are_shown():
+    bad = [Rows("running", {}), Event(0, "flip", "screen", 7), Event(0, "start", "", None)]
+    card = history_of(*bad, warning(0, "jam:water", "Jammed.")).card()
+    assert card.dropped == 3
+    assert card.troubles["jam:water"].sentence == "Jammed."
+
+
+def test_the_heat_map_keeps_each_cells_peak_and_shows_missing_as_missing():
+    dff = np.zeros((4, 1000))
+    dff[1, 999], dff[2, 0], dff[3] = 1.0, 50, np.nan
+    history = history_of(samples([0.1, 0.6, 1.1, 2.1], dff))
+    first = history.look(Look("", span_s=600))
+    heat = first["panels"]["heat"]
+    shades = np.frombuffer(heat["shades"], np.uint8).reshape(3, 500)
+    assert (heat["first"], heat["width_s"]) == (0, 1)
+    assert shades[:, [0, 250, 499]].tolist() == [[1, 1, 128], [255, 1, 1], [0, 0, 0]]
+
+    history.hear([samples([3.1], dff[:1])])
+    heat = history.look(Look("", span_s=600, seen=first["seen"]))["panels"]["heat"]
+    assert (heat["first"], len(heat["shades"])) == (2, 2 * 500)
+
+
+def test_the_trajectory_is_coloured_by_what_was_on_the_screen_whichever_is_heard_first():
+    shown = [{"type": "grating", "direction_deg": 90}, {"type": "grey"}, {"type": "movie"}]
+    flips = [Event(ns(at), "flip", "screen", each) for at, each in enumerate(shown, 1)]
+    history = history_of(samples([0.5, 1.5, 2.5, 3.5], np.ones((4, 3))), *flips)
+    pca = history.look(Look(""))["panels"]["pca"]
+    assert [[None, *pca["labels"]][each] for each in pca["stimuli"]] == [None, "90°", None, "movie"]
+
+
+@given(st.integers(0, 2**32), st.integers(1, 5000))
+def test_a_crowded_plot_keeps_its_extremes_its_order_and_its_last_point(seed, count):
+    rng = np.random.default_rng(seed)
+    times_s, values = np.sort(rng.integers(0, 3000, count)), rng.integers(-1000, 1000, count)
+    shown_s, shown = for_plot(times_s.astype(float), values, pixels=50)
+    assert len(shown) <= 3 * 51
+    assert (min(shown), max(shown), shown[-1]) == (values.min(), values.max(), values[-1])
+    assert shown_s == sorted(shown_s)
+
+
+@pytest.mark.parametrize("block", [1, 7, 700])
+def test_a_long_series_stays_bounded_and_still_covers_the_whole_session(block):
+    series, times_s = Series(limit=400), np.arange(14_000.0)
+    for part in times_s.reshape(-1, block):
+        series.extend(part, 2 * part)
+    assert len(series.times_s) <= 400 + block
+    assert np.array_equal(series.values, 2 * series.times_s)
+    assert np.array_equal(series.times_s[-200:], times_s[-200:])
+    assert series.times_s[0] == 0
+    assert np.diff(series.times_s).max() < 14_000 / 20
