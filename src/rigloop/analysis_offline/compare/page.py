@@ -46,7 +46,7 @@ def compare_page(results: Results, subtitle: str = "") -> Page:
     if "bootstrap" in tables:
         page.table(
             tables["bootstrap"],
-            "Hierarchical bootstrap of treatment minus baseline. p_animals is a t test of their means.",
+            "Hierarchical bootstrap of the change. p_animals is a t test of the animals' means.",
         )
     for group in pairs["group"].unique():
         own = {name: table[table["group"] == group] for name, table in tables.items()}
