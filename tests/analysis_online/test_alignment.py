@@ -37,6 +37,14 @@ def test_clocks_are_mapped_through_missed_and_extra_pulses(seed, rate, offset_s,
     assert (found.rate, found.offset_s) == pytest.approx(line, abs=1e-6)
 
 
+def test_short_trains_match_though_no_four_pulses_in_a_row_are_in_both():
+    true = pulses(np.random.default_rng(0), 24)
+    noise_s = np.random.default_rng(1).normal(0, 0.002, 24)
+    found = align(true[np.arange(24) % 6 != 2], (1.04 * true + 9 + noise_s)[np.arange(24) % 6 != 5])
+    assert found.matched == 16
+    assert (found.rate, found.offset_s) == pytest.approx((1.04, 9), abs=0.003)
+
+
 def test_a_short_stretch_is_found_in_a_long_record_on_the_unix_clock():
     true = pulses(np.random.default_rng(0), 50_000)
     found = align(true[31_000:31_040] - true[31_000], 1.0001 * true + 1.7e9)

@@ -7,6 +7,7 @@ them least likely, so no tolerance has to be given.
 """
 
 from dataclasses import dataclass
+from itertools import product
 from typing import TypeAlias
 
 import numpy as np
@@ -26,6 +27,7 @@ ROUNDING = 0.02
 """Intervals that differ by less than this share are alike: such a pattern may be mere rounding."""
 RUN_LENGTHS = (3, 5, 8)
 MAX_RUNS = 2000
+MAX_PAIRINGS = 2500
 MAX_PULSES_PER_FIT = 1024
 
 
@@ -57,6 +59,9 @@ def align(times_a_s: ArrayLike, times_b_s: ArrayLike) -> Alignment:
     trains = _Trains(a, b)
     guesses = trains.guesses()
     best = trains.best_match(guesses)
+    if best is None and len(a) * len(b) <= MAX_PAIRINGS:
+        guesses = trains.more_guesses()
+        best = trains.best_match(guesses)
     if best is None:
         raise BadInput(
             "The two trains of pulses do not belong together: no rate and offset match them. "
@@ -114,6 +119,18 @@ class _Trains:
             rate, offset = _fit(runs_a[in_a], runs_b[in_b], np.ones((len(in_a), length + 1), bool))
             found.append(np.column_stack([in_a + length // 2, rate, offset]))
         return np.concatenate(found)
+
+    def more_guesses(self) -> Floats:
+        """For short trains, which may share no unbroken run. More tries need more evidence."""
+        self.least_evidence += 2
+        steps = product((2, 3, 4), repeat=2)
+        return np.concatenate([self._through_pairs(*each) for each in steps])
+
+    def _through_pairs(self, step_a: int, step_b: int) -> Floats:
+        """Every line through two pulses that are so many apart in each train."""
+        in_a, in_b = np.indices((len(self.a) - step_a, len(self.b) - step_b)).reshape(2, -1)
+        rate = (self.b[in_b + step_b] - self.b[in_b]) / (self.a[in_a + step_a] - self.a[in_a])
+        return np.column_stack([in_a + step_a // 2, rate, self.b[in_b] - rate * self.a[in_a]])
 
     def too_regular_for(self, match: Alignment) -> bool:
         """Whether the intervals vary too little, beside the jitter, to tell the pulses apart."""
