@@ -203,3 +203,22 @@ def test_mroi_is_read_only_where_one_roi_fills_the_page(tmp_path, rois, is_read)
     else:
         with pytest.raises(BadInput, match="multi-ROI"):
             read(path)
+
+
+@pytest.mark.parametrize("other", [{"channels": "[1;2]"}, {"planes": 2}, {"frame_hz": 15}])
+def test_a_folder_of_grabs_is_one_recording_only_if_they_are_alike(tmp_path, other):
+    write_scanimage(tmp_path / "a_00001.tif", noise(4, 8, 8))
+    write_scanimage(tmp_path / "a_00002.tif", noise(4, 8, 8), frame_hz=30.02)
+    assert len(read(tmp_path)[1]) == 8
+    write_scanimage(tmp_path / "a_00003.tif", noise(4, 8, 8), settings_text(**other))
+    with pytest.raises(BadInput, match=r"a_00003\.tif differs"):
+        read(tmp_path)
+
+
+def test_a_compressed_copy_is_read_unless_its_pages_are_interleaved(tmp_path):
+    movie, path = noise(6, 8, 8), tmp_path / "a_00001.tif"
+    tifffile.imwrite(path, movie, compression="zlib", software=settings_text())
+    np.testing.assert_array_equal(pixels(read(path, rate_hz=30)[1]), movie)
+    tifffile.imwrite(path, movie, compression="zlib", software=settings_text(channels="[1;2]"))
+    with pytest.raises(BadInput, match="interleaves"):
+        read(path, rate_hz=30)

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Generator
 from contextlib import closing
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from rigloop.configs.imaging import ImagingSettings
 from rigloop.core.errors import BadInput
 from rigloop.core.imaging import Frame, PlaneMasks, Scan
-from rigloop.storage.scanimage_header import has_settings, no_rate
+from rigloop.storage.scanimage_header import Header, has_settings, no_rate
 from rigloop.storage.scanimage_tiff import ScanImageTiff, next_part, only_channel
 from rigloop.storage.stacks import Hdf5Stack, Stack, TiffStack
 from rigloop.storage.suite2p import Suite2pPlane, cells_in, find_planes, masks_in
@@ -146,9 +147,16 @@ class _ScanImage(Recording):
     def __init__(self, files: list[Path], settings: ImagingSettings) -> None:
         super().__init__()
         self._files, self._settings = files, settings
-        with closing(self._reader()) as reader:
-            own = reader.scan
-        assert own is not None  # its first page was whole when it was recognised
+        header = self._header(files[0])
+        assert header is not None  # its first page was whole when it was recognised
+        own = header.scan
+        for before, file in pairwise(files):
+            other = None if file == next_part(before) else self._header(file)
+            if other and not header.is_like(other):
+                raise BadInput(
+                    f"{file} differs from {files[0].name} in its size, rate, planes or channels. "
+                    "Keep each acquisition in a folder of its own."
+                )
         if settings.planes not in (None, own.planes):
             raise BadInput(
                 f"{files[0]} says that it has {own.planes} planes, not {settings.planes}. "
@@ -159,7 +167,7 @@ class _ScanImage(Recording):
     def frames(self) -> Generator[Frame]:
         scan, total = self.scan, sum(file.stat().st_size for file in self._files)
         skipped, zero_s = None, 0.0
-        with closing(self._reader()) as reader:
+        with closing(self._reader(*self._files)) as reader:
             while frame := reader.next_frame():
                 if skipped is None:  # a later part of a series begins at any frame
                     sample, slot = scan.place(frame.number)
@@ -175,6 +183,9 @@ class _ScanImage(Recording):
                 "The whole frames before it were used."
             )
 
-    def _reader(self) -> ScanImageTiff:
-        first, *then = self._files
-        return ScanImageTiff(first, self._settings.channel, self._settings.rate_hz, tuple(then))
+    def _header(self, file: Path) -> Header | None:
+        with closing(self._reader(file)) as reader:
+            return reader.header
+
+    def _reader(self, first: Path, *then: Path) -> ScanImageTiff:
+        return ScanImageTiff(first, self._settings.channel, self._settings.rate_hz, then)

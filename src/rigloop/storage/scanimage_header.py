@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from math import inf
+from math import inf, isclose
 from typing import Any
 
 from rigloop.core.errors import BadInput
@@ -25,6 +25,11 @@ class Header:
     scan: Scan
     channels: tuple[int, ...]
     """Those saved. Each frame has a page for each, in this order."""
+
+    def is_like(self, other: "Header") -> bool:
+        """A resonant scanner's rate differs a little from one Grab to the next."""
+        a, b = ((h.channels, h.scan.planes, h.scan.flyback, h.scan.shape) for h in (self, other))
+        return a == b and isclose(self.scan.rate_hz, other.scan.rate_hz, rel_tol=0.01)
 
     def page_of(self, channel: int | None, where: str) -> int:
         if channel is not None and channel not in self.channels:

@@ -89,6 +89,10 @@ class ScanImageTiff:
 
     @property
     def scan(self) -> Scan | None:
+        return header.scan if (header := self.header) else None
+
+    @property
+    def header(self) -> Header | None:
         """Known once the first page is whole."""
         if self._layout is None and (page := self._pages.next_page()):
             self._first_page, where = page, str(self._pages.path)
@@ -101,7 +105,7 @@ class ScanImageTiff:
                 header.page_of(self._channel, where),
                 Numbering(header.scan, where),
             )
-        return self._layout[0].scan if self._layout else None
+        return self._layout[0] if self._layout else None
 
     @property
     def bytes_read(self) -> int:
@@ -109,7 +113,7 @@ class ScanImageTiff:
 
     def next_frame(self) -> Frame | None:
         """None if there is no more yet."""
-        if self.scan is None or self._layout is None:
+        if self.header is None or self._layout is None:
             return None
         header, wanted, numbering = self._layout
         while page := self._next_page():

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rigloop.core.errors import BadInput
+from rigloop.storage.scanimage_header import has_settings, read_header
 
 RATE_ATTRIBUTES = ("rate_hz", "frame_rate_hz", "frame_rate", "fs", "fr", "rate")
 SECONDS_IN = {"sec": 1.0, "s": 1.0, "ms": 1e-3, "msec": 1e-3, "min": 60.0}
@@ -54,6 +55,8 @@ class TiffStack(Stack):
                 sizes, self._pages, self._offset = {}, len(tiff.pages), None
             self._check_whole(tiff, imagej.get("images", 0))
             self._read_rate(imagej, tiff.ome_metadata or "")
+            if text := next(filter(has_settings, (first.software, first.description)), None):
+                self._check_resaved(text.replace("\r", "\n"))
         self._choose_pages(sizes, channel or 1)
 
     def frames(self) -> Generator[tuple[int, NDArray[Any]]]:
@@ -96,6 +99,15 @@ class TiffStack(Stack):
             end = self._offset + self._pages * prod(self.shape) * self._dtype.itemsize
         if end > tiff.filehandle.size or promised > self._pages:
             raise ValueError("it ends before its last frame")
+
+    def _check_resaved(self, settings: str) -> None:
+        """ScanImage's pages, compressed afterwards, may be of several channels or planes."""
+        header = read_header(settings, self.shape, str(self.path), rate_hz=1)
+        if len(header.channels) * header.scan.slots > 1:
+            raise BadInput(
+                f"{self.path} interleaves ScanImage's channels or planes, but was compressed or "
+                "saved again. Use the file as ScanImage wrote it."
+            )
 
     def _read_rate(self, imagej: dict[str, Any], ome: str) -> None:
         step = dict(re.findall(r'\bTimeIncrement(Unit)?="([^"]+)"', ome))
@@ -190,7 +202,8 @@ def _reading(path: Path) -> Iterator[None]:
     except BadInput:
         raise
     except Exception as error:  # each codec has errors of its own
+        how = "a page is incomplete" if isinstance(error, LookupError) else str(error).rstrip(".")
         raise BadInput(
-            f"Cannot read {path}, which is truncated or damaged: {str(error).rstrip('.')}. "
+            f"Cannot read {path}, which is truncated or damaged: {how}. "
             "Copy it again from where it was recorded."
         ) from None
