@@ -15,6 +15,7 @@ from rigloop.rigs.fast import Progress, Rehearsal
 from rigloop.rigs.plan import Plan
 from rigloop.rigs.screen import make_display, screen_ports
 from rigloop.rigs.workers import CONTROLLER, DISPLAY
+from rigloop.storage.atomic import appearing
 
 MAX_DURATION_S = 4 * 3600
 WIDTH_PX = 960
@@ -33,16 +34,13 @@ def render_preview(
         raise BadInput(f"Cannot write {out}. Give a name ending in .mp4, in a folder that exists.")
     if out.exists():
         raise BadInput(f"{out} exists already. Delete it, or choose another name.")
-    partial = out.with_name(f"{out.name}.partial")
-    display = FilmedDisplay(screen.settings, _size_px(screen.size_px, width_px), partial)
-    try:
+    size_px = _size_px(screen.size_px, width_px)
+    with appearing(out) as partial:
+        display = FilmedDisplay(screen.settings, size_px, partial)
         with closing(Presenter(display, plan.make_task().stimuli())) as presenter:
             presenter.open()
             warnings = _rehearse(_without_unused_microscope(plan), presenter, display, progress)
             display.finish_file()
-        partial.rename(out)
-    finally:
-        partial.unlink(missing_ok=True)
     return warnings
 
 

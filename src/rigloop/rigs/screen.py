@@ -2,7 +2,7 @@
 
 from rigloop.configs.wiring import InputWire
 from rigloop.core.declarations import port_types
-from rigloop.core.errors import BadInput, suggest
+from rigloop.core.errors import BadInput
 from rigloop.core.parts import Part
 from rigloop.core.screen import Screen
 from rigloop.core.stimuli import Movie
@@ -13,6 +13,7 @@ from rigloop.drivers.display.presenter import Presenter
 from rigloop.drivers.display.scenes import check_showable
 from rigloop.drivers.display.settings import ScreenSettings
 from rigloop.drivers.display.twin import DisplayTwin
+from rigloop.rigs.device_ports import device_port
 from rigloop.rigs.plan import Plan
 
 # A rehearsal with no rig file runs on a PC whose only screen is the user's own.
@@ -80,10 +81,5 @@ def _photodiode(plan: Plan, display: Display) -> Photodiode | None:
     wired = display.settings.photodiode
     if wired is None:
         return None
-    port = next((name for name, mapped in plan.ports.items() if mapped == wired), wired)
-    if port not in (inputs := plan.wires_of(InputWire)):
-        raise BadInput(
-            f"{plan.rig_path or plan.rig}: devices.{display.name}.photodiode must name an input "
-            f"port. {suggest(wired, inputs)}"
-        )
+    port = device_port(plan, f"{display.name}.photodiode", wired, "input", plan.wires_of(InputWire))
     return Photodiode(port, virtual=plan.simulated and plan.sim.inputs is None)

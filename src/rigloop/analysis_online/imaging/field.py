@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from rigloop.analysis_online.arrays import Floats
 from rigloop.analysis_online.imaging.masks import TILES
-from rigloop.analysis_online.imaging.placement import Alignment, align
+from rigloop.analysis_online.imaging.placement import Placement, place
 from rigloop.analysis_online.imaging.quality import PlaneQuality
 from rigloop.analysis_online.motion import MotionCorrector
 from rigloop.analysis_online.reference import build_reference
@@ -49,7 +49,7 @@ class Plane:
             self._extractor = TraceExtractor(cells, scan.shape, has_neuropil, masks.rejected)
         self.quality = PlaneQuality(index, scan)
         self.reference = np.full(scan.shape, nan, np.float32)
-        self.alignment = Alignment()
+        self.placement = Placement()
         self._corrector: MotionCorrector | None = None
         self._contrast = 0.0
         """Of the frames that made the reference."""
@@ -76,12 +76,12 @@ class Plane:
         self.quality.begin(self.reference, len(frames))
         if self._masks.source == TILES or not self._masks.cells:
             return []
-        self.alignment = align(self._masks, self.reference, self._settings.align_masks)
-        if not self.alignment.is_poor:
+        self.placement = place(self._masks, self.reference, self._settings.align_masks)
+        if not self.placement.is_poor:
             return []
         sentence = (
             f"The masks from {self._masks.source} match plane {self._index} poorly (r = "
-            f"{self.alignment.match:.2f}), and are used where they were drawn. Check that this is "
+            f"{self.placement.match:.2f}), and are used where they were drawn. Check that this is "
             "the same field, depth and zoom."
         )
         return [self.quality.warning(now_ns, "poor_mask_match", sentence)]
@@ -97,7 +97,7 @@ class Plane:
         items += self.quality.add(frame, (dy, dx), time_s, now_ns)
         if isnan(dy) or self._extractor is None:
             return None, (dy, dx), items
-        masks_dy, masks_dx = self.alignment.shift_px
+        masks_dy, masks_dx = self.placement.shift_px
         return self._extractor.extract(frame, (dy + masks_dy, dx + masks_dx)), (dy, dx), items
 
     def _find(self, frame: NDArray[Any]) -> tuple[float, float]:
@@ -152,7 +152,7 @@ class Field:
 
     @property
     def mask_shifts_px(self) -> Floats:
-        return np.array([plane.alignment.shift_px for plane in self.planes])
+        return np.array([plane.placement.shift_px for plane in self.planes])
 
     def learn(self, frames: Sequence[tuple[int, NDArray[Any]]], now_ns: int) -> list[Item]:
         """`frames` are the first ones, each with its plane."""
@@ -163,7 +163,7 @@ class Field:
             "plane": np.arange(len(self.planes)),
             "reference": np.array([plane.reference for plane in self.planes]),
             "mask_shift_px": self.mask_shifts_px,
-            "mask_match": np.array([plane.alignment.match for plane in self.planes]),
+            "mask_match": np.array([plane.placement.match for plane in self.planes]),
         }
         return [Rows("imaging/planes", columns), *items]
 

@@ -20,14 +20,14 @@ EDGE_PX = 3
 """Pictures are compared by their differences over this distance, which is a cell's edge."""
 
 
-class Alignment(NamedTuple):
+class Placement(NamedTuple):
     shift_px: tuple[float, float] = (0.0, 0.0)
     """What moves the masks on to the reference."""
     match: float = nan
     is_poor: bool = False
 
 
-def align(masks: PlaneMasks, reference: NDArray[Any], may_move: bool = True) -> Alignment:
+def place(masks: PlaneMasks, reference: NDArray[Any], may_move: bool = True) -> Placement:
     """By the image that they were drawn on; with none, by the masks themselves as bright shapes.
 
     Shapes are weaker evidence, so they are moved only where that is plainly better.
@@ -42,9 +42,9 @@ def align(masks: PlaneMasks, reference: NDArray[Any], may_move: bool = True) -> 
         plainly_better = moved >= max(GOOD_DRAWING_MATCH, in_place + LEAST_GAIN)
         by_shapes = (plainly_better or moved >= SURE_DRAWING_MATCH) and hypot(dy, dx) > LEAST_PX
         if moved >= GOOD_IMAGE_MATCH if has_image else by_shapes:
-            return Alignment((-dy, -dx), moved)
+            return Placement((-dy, -dx), moved)
     poor = in_place < (GOOD_IMAGE_MATCH if has_image else POOR_DRAWING_MATCH)
-    return Alignment(match=in_place, is_poor=poor)
+    return Placement(match=in_place, is_poor=poor)
 
 
 def _drawing(masks: PlaneMasks, like: NDArray[Any]) -> NDArray[Any]:

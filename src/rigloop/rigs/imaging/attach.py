@@ -10,9 +10,10 @@ import h5py
 import numpy as np
 
 from rigloop.core.errors import BadInput
-from rigloop.core.imaging import mask_pixels
+from rigloop.core.imaging import Scan, mask_pixels
 from rigloop.rigs.imaging.centred import add_centred
 from rigloop.rigs.imaging.stretches import Acquired, Stretch, find_stretches
+from rigloop.storage.atomic import appearing
 from rigloop.storage.folders import SESSION_FILE, session_folder
 from rigloop.storage.session import open_session
 from rigloop.storage.suite2p import Suite2pPlane, cells_in, find_planes, masks_in
@@ -85,13 +86,12 @@ def _acquired(frames: Any, name: str) -> Acquired:
 
 
 def _frame_s(about: Any) -> float:
-    return float(1 / (about["rate_hz"] * (about["planes"] + about["flyback"])))
+    return Scan(float(about["rate_hz"]), int(about["planes"]), int(about["flyback"])).frame_s
 
 
 def _add_to(path: Path, planes: list[Suite2pPlane], session: Acquired, stretch: Stretch) -> None:
     """On a copy, which takes the file's place only once it is whole."""
-    copy = path.with_name(f".{path.name}.attaching")
-    try:
+    with appearing(path) as copy:
         shutil.copyfile(path, copy)
         with h5py.File(copy, "r+") as file:
             imaging = file["imaging"]
@@ -102,9 +102,6 @@ def _add_to(path: Path, planes: list[Suite2pPlane], session: Acquired, stretch: 
                 imaging.create_group("curated"), imaging["frames"].attrs, planes, session, stretch
             )
         shutil.copymode(path, copy)
-        copy.replace(path)
-    finally:
-        copy.unlink(missing_ok=True)
 
 
 def _fill(

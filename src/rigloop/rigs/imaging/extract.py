@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing, contextmanager
+from itertools import chain
 from pathlib import Path
 
 import h5py
@@ -15,6 +16,7 @@ from rigloop.core.time import NEVER
 from rigloop.drivers.microscope.playback import Playback
 from rigloop.rigs.imaging.centred import add_centred
 from rigloop.rigs.imaging.part import Imaging
+from rigloop.storage.atomic import appearing
 from rigloop.storage.columns import TableWriter
 from rigloop.storage.rois import read_masks
 from rigloop.storage.session import FORMAT_VERSION
@@ -35,41 +37,44 @@ def extract(
     if settings.rois and playback.recording.scan.cells:
         raise BadInput(f"{movie} holds traces, not frames, so ROIs cannot be used. Leave them out.")
     part = Imaging(playback, read_masks(settings.rois) if settings.rois else None, strict=True)
-    partial = out.with_name(f".{out.name}.partial")
-    warnings: dict[str, str] = {}
     # As in a live session, so that the sums are rounded alike.
-    with closing(part), threadpool_limits(1):
+    with closing(part), threadpool_limits(1), _new_file(out) as file:
         part.open()
+        warnings = _store(_steps(part, playback, show), file)
+        if "imaging/f" in file:
+            add_centred(file["imaging"])
+        elif settings.live:
+            raise BadInput(f"{movie} has no whole sample of all its planes. Check the file.")
+        file.attrs.update(
+            format_version=FORMAT_VERSION,
+            source=str(movie.resolve()),
+            settings=settings.model_dump_json(),
+            warnings=json.dumps(warnings),
+        )
+    return warnings
+
+
+@contextmanager
+def _new_file(out: Path) -> Iterator[h5py.File]:
+    with ExitStack() as stack:
         try:
             out.parent.mkdir(parents=True, exist_ok=True)
-            file = h5py.File(partial, "w", locking=False)
+            partial = stack.enter_context(appearing(out))
+            file = stack.enter_context(h5py.File(partial, "w", locking=False))
         except OSError:
             raise BadInput(f"Cannot write in {out.parent}. Choose another --out.") from None
-        try:
-            with file:
-                tables = TableWriter(file)
-                for items in _steps(part, playback, show):
-                    for item in items:
-                        if isinstance(item, Rows):
-                            tables.append(item)
-                        elif item.kind == "warning":  # a later count replaces an earlier one
-                            warnings[item.name] = item.value
-                tables.close()
-                if "imaging/f" in file:
-                    add_centred(file["imaging"])
-                elif settings.live:
-                    raise BadInput(
-                        f"{movie} has no whole sample of all its planes. Check the file."
-                    )
-                file.attrs.update(
-                    format_version=FORMAT_VERSION,
-                    source=str(movie.resolve()),
-                    settings=settings.model_dump_json(),
-                    warnings=json.dumps([*warnings.values()]),
-                )
-            partial.rename(out)
-        finally:
-            partial.unlink(missing_ok=True)
+        yield file
+
+
+def _store(steps: Iterator[Sequence[Item]], file: h5py.File) -> list[str]:
+    """Returns the warnings. A later count replaces an earlier one."""
+    tables, warnings = TableWriter(file), dict[str, str]()
+    for item in chain.from_iterable(steps):
+        if isinstance(item, Rows):
+            tables.append(item)
+        elif item.kind == "warning":
+            warnings[item.name] = item.value
+    tables.close()
     return [*warnings.values()]
 
 

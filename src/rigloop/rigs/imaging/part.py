@@ -4,7 +4,6 @@ import sys
 import time
 from collections import deque
 from collections.abc import Mapping, Sequence
-from math import inf
 
 from rigloop.analysis_online.imaging.pipeline import ImagingPipeline, warm_up
 from rigloop.analysis_online.imaging.samples import Scanned
@@ -172,7 +171,9 @@ class Imaging(Part):
         sample, plane = self._table.add(frame, scan, when, from_first=timekeeper is not None)
         if plane < 0 or not (analyse and self._analysing):
             return []
-        end_s = when.time_s + min(scan.frame_s, timekeeper.scanning_s if timekeeper else inf)
+        end_s = when.time_s + scan.frame_s
+        if timekeeper:  # the frame clock's last pulse may have been longer than this frame's
+            end_s = min(end_s, when.time_s + timekeeper.scanning_s, seconds(now_ns))
         try:
             self._prepare(scan)
             assert self._pipeline is not None

@@ -4,18 +4,18 @@ from typing import TYPE_CHECKING, Any
 
 from rigloop.analysis_online.imaging.masks import masks_for
 from rigloop.analysis_online.imaging.signals import is_imaging_signal, parse_signal
+from rigloop.analysis_online.running import SIGNALS
 from rigloop.configs.wiring import InputWire, OutputWire
-from rigloop.core.errors import BadInput, suggest
+from rigloop.core.errors import BadInput
 from rigloop.core.imaging import PlaneMasks
 from rigloop.core.parts import Part
 from rigloop.drivers.display.interface import Display
 from rigloop.drivers.microscope.interface import Microscope
+from rigloop.rigs.device_ports import device_port
 from rigloop.rigs.plan import Plan
 
 if TYPE_CHECKING:
     import h5py
-
-TREADMILL_SIGNALS = ("speed", "position")
 
 
 def check_imaging(plan: Plan) -> None:
@@ -95,22 +95,15 @@ def _with_ports(plan: Plan, device: str, settings: Any) -> Any:
     """With its ports under the names that they have in the session."""
     renamed = {}
     for key, wire, kind in (("trigger", OutputWire, "output"), ("frame_clock", InputWire, "input")):
-        if (wired := getattr(settings, key)) is None:
-            continue
-        port = next((name for name, mapped in plan.ports.items() if mapped == wired), wired)
-        valid = [name for name, each in plan.wires_of(wire).items() if each.kind == kind]
-        if port not in valid:
-            raise BadInput(
-                f"{plan.rig_path or plan.rig}: devices.{device}.{key} must name a port with "
-                f'kind = "{kind}". {suggest(wired, valid)}'
-            )
-        renamed[key] = port
+        if (wired := getattr(settings, key)) is not None:
+            valid = [name for name, each in plan.wires_of(wire).items() if each.kind == kind]
+            renamed[key] = device_port(plan, f"{device}.{key}", wired, kind, valid)
     return settings.model_copy(update=renamed)
 
 
 def _signals(plan: Plan) -> dict[str, str]:
     for port, source in plan.signals.items():
-        if source not in TREADMILL_SIGNALS and not is_imaging_signal(source):
+        if source not in SIGNALS and not is_imaging_signal(source):
             raise BadInput(
                 f"There is no signal '{source}'. The signals are speed, position, pc1, pc2 … and "
                 f'cell0, cell1 …. Rename the port, or map it: [ports] {port} = "pc1".'
