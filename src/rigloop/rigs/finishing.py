@@ -79,9 +79,9 @@ def make_folder(plan: Plan, out: Path) -> tuple[Path, dict[str, Any]]:
 
 
 def finish(folder: Path, header: dict[str, Any], *, recovered: bool = False) -> Path:
-    """Build the file. An analysis that did not get to the end is run again on the raw data."""
+    """Build the file. After a crash the analysis is run again, so that it fits the raw data."""
     producers = {name: _journalled(folder, name) for name in PRODUCERS}
-    if not is_whole(journal_path(folder, ANALYSIS)):
+    if not all(is_whole(journal_path(folder, name)) for name in (ANALYSIS, CONTROLLER)):
         producers[ANALYSIS] = _analysed_again(folder, header)
     build = partial(build_session_file, folder, header, recovered=recovered)
     try:
