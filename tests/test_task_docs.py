@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from rigloop.cli.main import main
+from rigloop.rigs.checking.task_check import diagram_text
 from rigloop.rigs.planning import make_plan
-from rigloop.rigs.task_check import diagram_text
 from rigloop.testing import Bench
 
 DOCS = Path(__file__).parents[1] / "docs"

@@ -13,7 +13,7 @@ from rigloop.core.rules import span_ns
 from rigloop.core.task import Task
 from rigloop.core.time import seconds
 from rigloop.rigs.bare import EXCEPTIONS, BareRehearsal
-from rigloop.rigs.commands import checked_command
+from rigloop.rigs.live.commands import checked_command
 from rigloop.rigs.planning import make_plan
 from rigloop.storage.digest import Digest
 

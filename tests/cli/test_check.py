@@ -9,7 +9,7 @@ import pytest
 from rigloop.configs.schema import parse_toml
 from rigloop.configs.wiring import TreadmillWire
 from rigloop.core.errors import BadInput
-from rigloop.rigs.calibration import treadmill_keys
+from rigloop.rigs.checking.calibration import treadmill_keys
 from tests.drivers.fake_firmata import FakeFirmata
 from tests.drivers.pty_device import wait_for
 from tests.rigs.sessions import LIGHT, POKE, RIGLOOP, box_file, command

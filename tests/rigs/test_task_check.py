@@ -1,7 +1,7 @@
 from textwrap import dedent, indent
 
+from rigloop.rigs.checking.task_check import diagram_text, rehearse_task
 from rigloop.rigs.planning import make_plan
-from rigloop.rigs.task_check import diagram_text, rehearse_task
 
 HEAD = """
 from rigloop import *

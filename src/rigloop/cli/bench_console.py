@@ -10,8 +10,8 @@ import numpy as np
 from rigloop.cli.progress import progress_bar
 from rigloop.configs.wiring import OutputWire, TreadmillWire, ValveWire, Wire
 from rigloop.core.errors import BadInput, RigloopError, suggest
-from rigloop.rigs.bench import Bench
-from rigloop.rigs.calibration import treadmill_keys, valve_keys
+from rigloop.rigs.checking.bench import Bench
+from rigloop.rigs.checking.calibration import treadmill_keys, valve_keys
 
 HELP = """Inputs are shown as they change. Type a command:
   fire PORT [SECONDS]        pulse an output, or give one reward

@@ -9,12 +9,12 @@ from rigloop.cli.bench_console import converse
 from rigloop.cli.session_options import add_experiment
 from rigloop.configs.experiment import read_assignments
 from rigloop.core.errors import BadInput
-from rigloop.rigs.bench import Bench
-from rigloop.rigs.live import claimed
+from rigloop.rigs.checking.bench import Bench
+from rigloop.rigs.checking.task_check import diagram_text, rehearse_task
+from rigloop.rigs.live.supervisor import claimed
 from rigloop.rigs.plan import Plan
 from rigloop.rigs.planning import make_plan
 from rigloop.rigs.system import on_stop_request
-from rigloop.rigs.task_check import diagram_text, rehearse_task
 
 
 def add_arguments(parser: ArgumentParser) -> None:

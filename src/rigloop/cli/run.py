@@ -113,7 +113,7 @@ def _rehearse(plan: Plan, out: Path) -> Path:
 
 def _run_live(plan: Plan, out: Path) -> Path:
     from rigloop.monitor.watching import watched_from_a_thread
-    from rigloop.rigs.live import run_live
+    from rigloop.rigs.live.supervisor import run_live
 
     stop = threading.Event()
     _tell(f"Getting ready for {plan.experiment}{' (simulated)' * plan.simulated}. Ctrl-C stops.")

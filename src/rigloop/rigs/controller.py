@@ -17,7 +17,7 @@ from rigloop.drivers.dispenser import PelletSensor
 from rigloop.drivers.sync import SyncPulses
 from rigloop.rigs.boards import essential_devices, make_boards
 from rigloop.rigs.plan import Plan
-from rigloop.rigs.twins import twin_boards, virtual_subject
+from rigloop.rigs.virtual.twins import twin_boards, virtual_subject
 
 SLACK = MILLISECOND // 2
 """The engine is told of an onset later than this, so that its length and its limits still hold."""

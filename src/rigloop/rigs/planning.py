@@ -20,7 +20,7 @@ from rigloop.rigs.matching import made_up_rig, match_ports, rig_names
 from rigloop.rigs.outline import check_for_slips, diagram
 from rigloop.rigs.plan import Plan, configured_task
 from rigloop.rigs.tasks import find_task, task_class
-from rigloop.rigs.twins import check_rehearsal
+from rigloop.rigs.virtual.twins import check_rehearsal
 from rigloop.rigs.workers import check_workers
 from rigloop.storage.folders import check_subject
 

@@ -14,10 +14,10 @@ from rigloop.core.time import MILLISECOND, SECOND, ns
 from rigloop.drivers.board import Edge, Samples, counts_steps
 from rigloop.drivers.simulated import SimulatedBoard
 from rigloop.models.runner import Runner
-from rigloop.rigs.animals import virtual_animal
-from rigloop.rigs.faults import Faults, check_faults
-from rigloop.rigs.pellets import virtual_pellets
 from rigloop.rigs.plan import Plan
+from rigloop.rigs.virtual.animals import virtual_animal
+from rigloop.rigs.virtual.faults import Faults, check_faults
+from rigloop.rigs.virtual.pellets import virtual_pellets
 
 NOISE_V = 0.0004
 MAE3_STEPS = 1024

@@ -10,7 +10,7 @@ from typing import Any
 
 from rigloop.core.errors import BadInput, RigloopError
 from rigloop.rigs import system
-from rigloop.rigs.link import Failed, Link, Said, Word
+from rigloop.rigs.live.link import Failed, Link, Said, Word
 
 SPAWN = multiprocessing.get_context("spawn")
 

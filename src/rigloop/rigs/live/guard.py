@@ -9,8 +9,8 @@ from typing import Any
 from rigloop.core.errors import DeviceError
 from rigloop.core.events import Event, warning
 from rigloop.rigs.boards import make_boards
-from rigloop.rigs.children import Child, wait_for_any
-from rigloop.rigs.link import Ended, Stop
+from rigloop.rigs.live.children import Child, wait_for_any
+from rigloop.rigs.live.link import Ended, Stop
 from rigloop.rigs.plan import Plan
 from rigloop.rigs.system import close_handle
 from rigloop.rigs.workers import CONTROLLER, failure

@@ -14,14 +14,14 @@ from pathlib import Path
 from rigloop.core.events import Event
 from rigloop.core.time import MILLISECOND, seconds
 from rigloop.rigs import system
-from rigloop.rigs.children import SPAWN, Child, gather
 from rigloop.rigs.finishing import check_out, make_folder, session_lock
-from rigloop.rigs.guard import Guard
-from rigloop.rigs.link import Go, Join, Opened, Ready
-from rigloop.rigs.live_controller import controller_process
-from rigloop.rigs.live_worker import worker_process
+from rigloop.rigs.live.children import SPAWN, Child, gather
+from rigloop.rigs.live.controller_process import controller_process
+from rigloop.rigs.live.guard import Guard
+from rigloop.rigs.live.link import Go, Join, Opened, Ready
+from rigloop.rigs.live.rescue import finish_or_rescue
+from rigloop.rigs.live.worker_process import worker_process
 from rigloop.rigs.plan import Plan
-from rigloop.rigs.rescue import finish_or_rescue
 from rigloop.rigs.workers import CONTROLLER, SUPERVISOR, worker_names
 from rigloop.storage.locks import holding, local_folder
 from rigloop.stream.publisher import Publisher

@@ -18,7 +18,7 @@ from rigloop.core.events import Event, Item
 from rigloop.core.seeds import random_stream
 from rigloop.core.time import ns, seconds
 from rigloop.rigs.bare import EXCEPTIONS, BareRehearsal
-from rigloop.rigs.children import SPAWN
+from rigloop.rigs.live.children import SPAWN
 from rigloop.rigs.plan import Plan
 
 PACES_S = (0.1, 0.5, 2.0, 10.0, 300.0)

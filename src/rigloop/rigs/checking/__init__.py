@@ -1,0 +1,1 @@
+"""What `rigloop check` does: it tries the task, connects to the rig, and calibrates it."""

@@ -1,0 +1,1 @@
+"""What stands in for the rig and the animal in a rehearsal."""
