@@ -159,8 +159,12 @@ def test_the_morning_takes_weights_starts_a_cohort_and_offers_the_next(page, opt
             page.get_by_label("Weight of").fill(typed)
             page.keyboard.press("Enter")
             expect(page.locator("tbody")).to_contain_text(said)
-        page.get_by_role("button", name="Given").click()
+        page.get_by_label("Weight of").fill("19.")  # Half typed, as the row is redrawn.
+        page.get_by_role("button", name="Given").dispatch_event("click")
         expect(page.locator("tbody .badge")).to_have_text("given")
+        expect(page.get_by_label("Weight of")).to_be_focused()
+        expect(page.locator("output.bad")).to_have_count(0)
+        page.keyboard.type("4")
         page.get_by_text("Start cohort 1").click()
         expect(page.locator("output.bad")).to_contain_text("reason")
         page.get_by_label("Reason for").fill("The vet has seen it.")
@@ -169,7 +173,7 @@ def test_the_morning_takes_weights_starts_a_cohort_and_offers_the_next(page, opt
         expect(page.get_by_text("✔ Cohort 1")).to_be_visible()
     [session] = list_sessions(options.out).sessions
     assert (session.subject, session.simulated) == (subject, False)
-    assert session.context["weight_g"] == 19.5
+    assert session.context["weight_g"] == 19.4
     assert session.context["reason"] == "The vet has seen it."
 
 

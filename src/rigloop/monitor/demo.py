@@ -4,6 +4,8 @@ import numpy as np
 
 from rigloop.models.sarsa import HOLE, MOVES, PLACES
 
+SEED = 15
+"""With it the mouse on the treadmill both runs and rests in the first minute."""
 STEPS_TO_THE_HOLE = (0, 1, 2, 1, 2, 3)
 """From each place of the model mouse's floor."""
 
@@ -38,6 +40,11 @@ def demo_sessions(duration_s: float) -> dict[str, list[str]]:
     }
     sessions = {"demo-box": ("holebox", holebox), "demo-cortex": ("gratings", gratings)}
     return {
-        subject: [name, "--sim", *(f"--set={key}={value}" for key, value in settings.items())]
+        subject: [
+            name,
+            "--sim",
+            f"--seed={SEED}",
+            *(f"--set={key}={value}" for key, value in settings.items()),
+        ]
         for subject, (name, settings) in sessions.items()
     }

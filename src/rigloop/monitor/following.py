@@ -47,8 +47,10 @@ class Followed:
 
     @property
     def is_old_news(self) -> bool:
-        stay_s = LOST_STAY_S if self._history.status == "lost" else ENDED_STAY_S
-        return self._left_s is not None and time.perf_counter() - self._left_s > stay_s
+        if self._left_s is None or (gone_s := time.perf_counter() - self._left_s) < ENDED_STAY_S:
+            return False
+        is_stored = Path(self.entry.folder, SESSION_FILE).exists()
+        return is_stored or self._history.status != "lost" or gone_s > LOST_STAY_S
 
     def _follow(self) -> None:
         history, folder = self._history, Path(self.entry.folder)

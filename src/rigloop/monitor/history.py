@@ -143,7 +143,9 @@ class History:
         if self.status == "lost":
             troubles["lost"] = Trouble(self.lost or "", 1 + int(self._beat_s))
         elif self.status == "failed" and self.digest.end:
-            troubles["failed"] = Trouble(f"The session failed: {self.digest.end.value}")
+            reason = as_text(self.digest.end.value)
+            if all(each.sentence != reason for each in troubles.values()):
+                troubles["failed"] = Trouble(f"The session failed: {reason}")
         elif self._responses and self._beat_s - self._responded_s > self._quiet_s:
             ports = ", ".join(self._responses)
             sentence = f"No response on {ports} for over {self._quiet_s / 60:g} min."

@@ -55,6 +55,7 @@ def monitor(options: Options) -> Iterator[Monitor]:
     with ExitStack() as exits:
         others = {name: exits.enter_context(closing(OtherPC(name))) for name in options.pcs}
         listener = exits.enter_context(_listen(options.access.host, options.port))
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # asyncio would not.
         sessions = exits.enter_context(Sessions(options.out, options.quiet_s))
         this_pc = ThisPC(sessions, options.folder, options.out)
         gateway = exits.enter_context(shared(this_pc, options.share)) if options.share else None

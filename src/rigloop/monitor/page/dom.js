@@ -31,14 +31,18 @@ export const option = (value, text = value) => el("option", { value }, text);
 
 export const badge = (kind, text = kind) => el(`span.badge.${kind}`, text);
 
-export function table(headings, rows) {
+export function tableRow(headings, cells) {
   const labelled = (cell, index) => {
     const td = el("td", cell);
     td.dataset.heading = headings[index]; // On a phone, each cell shows its own heading.
     return td;
   };
+  return el("tr", cells.map(labelled));
+}
+
+export function table(headings, rows) {
   const head = el("thead", el("tr", ...headings.map((heading) => el("th", heading))));
-  const body = el("tbody", ...rows.map((cells) => el("tr", cells.map(labelled))));
+  const body = el("tbody", ...rows.map((cells) => tableRow(headings, cells)));
   return el("div.scrolls", el("table", head, body));
 }
 

@@ -2,7 +2,7 @@
 
 import { badge, el, fill, option, reporting, table } from "./dom.js";
 import { ask, token } from "./link.js";
-import { clock } from "./words.js";
+import { clock, rewardCounts } from "./words.js";
 
 export const reportLink = (pc, session, text) =>
   el(
@@ -43,9 +43,7 @@ const row = (pc, each) => [
     each.simulated && badge("simulated"),
     each.excluded && badge("excluded"),
   ),
-  Object.entries(each.rewards)
-    .map(([port, count]) => `${count} ${port}`)
-    .join(", ") || "–",
+  rewardCounts(each.rewards),
   each.warnings ? el("span.warning", `⚠ ${each.warnings}`) : "–",
   reportLink(pc, each.session, "Report"),
 ];
@@ -63,7 +61,7 @@ export function finishedView(where) {
       const rows = sessions.map((each) => row(where.pc, each));
       fill(
         list,
-        notes.map((note) => el("p.warning", `⚠ ${note}`)),
+        notes.map((note) => el("p.warning.title", `⚠ ${note}`)),
         found ? el("section", table(HEADINGS, rows)) : el("p.empty", "No session was found."),
       );
       return found > sessions.length ? `The newest ${sessions.length} of ${found}.` : "";

@@ -1,136 +1,135 @@
 // A study's morning: weigh a cohort, treat it, start it, and go on to the next.
 
-import { badge, button, el, fill, form, reporting, table } from "./dom.js";
+import { badge, button, el, fill, form, keyedList, reporting, table, tableRow } from "./dom.js";
 import { title } from "./finished.js";
 import { ask } from "./link.js";
-import { grams } from "./words.js";
+import { grams, rewardCounts } from "./words.js";
 
 const HEADINGS = ["Box", "Subject", "Today", "Weight (g)", "Treatments", "Rewards today", ""];
 const cohortOf = (row) => `${row.study} ${row.cohort}`;
 
-export function morningView(where) {
-  const { pc } = where;
-  const [cohorts, body, output] = [el("div.line.title"), el("div"), el("output")];
-  const simulated = el("input", { type: "checkbox" });
-  // These outlive a redraw, so that a half-typed weight or a refusal is never wiped.
-  const fields = new Map();
-  let [today, picked, statuses] = [];
+/** Its fields are made once. Redrawing one would record a weight that is only half typed. */
+function animal({ box, subject }, { pc, load, start }) {
+  const weight = el("input.narrow", { label: `Weight of ${subject}`, inputMode: "decimal" });
+  const reason = el("input", { label: `Reason for ${subject}`, placeholder: "Reason to go ahead" });
+  const [percent, warning, said] = [el("span.quiet"), el("p.warning"), el("output")];
+  const [today, doses, rewards, state] = [el("div"), el("div"), el("span"), el("span")];
+  const starter = button("Start", () => start([subject]));
+  let weighed = Promise.resolve(true);
 
-  function own({ subject }) {
-    if (!fields.has(subject)) {
-      fields.set(subject, {
-        weight: el("input.narrow", { label: `Weight of ${subject}`, inputMode: "decimal" }),
-        reason: el("input", { label: `Reason for ${subject}`, placeholder: "Reason to go ahead" }),
-        said: el("output"),
-      });
-    }
-    return fields.get(subject);
-  }
-
-  async function act(row, type, makeFields) {
-    const request = () => ask(pc, type, { subject: row.subject, ...makeFields() });
-    const isDone = await reporting(own(row).said, "…", request);
+  async function act(type, fields) {
+    const isDone = await reporting(said, "", () => ask(pc, type, { subject, ...fields() }));
+    if (/reason/.test(said.textContent)) reason.hidden = false;
     await load();
     return isDone;
   }
+  weight.onchange = () => {
+    const fields = () => ({ weight_g: grams(weight.value), reason: reason.value });
+    weighed = weight.value.trim() ? act("Weigh", fields) : Promise.resolve(true);
+  };
+  reason.onchange = () => said.className === "bad" && weight.onchange();
 
-  function weighing(row, next) {
-    const { weight, reason, said } = own(row);
-    const percent = row.weight_percent && `${row.weight_percent.toFixed(0)} % of baseline`;
-    if (row.state !== "due") return [`${row.weight_g ?? "–"} `, el("span.quiet", percent)];
-    weight.defaultValue = row.weight_g ?? "";
-    weight.onchange = () =>
-      weight.value.trim() &&
-      act(row, "Weigh", () => ({ weight_g: grams(weight.value), reason: reason.value }));
-    reason.onchange = () => row.weight_g === null && weight.onchange();
-    const wantsReason = row.needs_reason || reason.value || /reason/.test(said.textContent);
-    return [
-      form(
-        () => (next ? own(next).weight.focus() : weight.blur()),
-        weight,
-        el("span.quiet", percent),
-      ),
-      row.warning && el("p.warning", `⚠ ${row.warning}`),
-      wantsReason ? reason : null,
-    ];
-  }
-
-  function treatment(row, { name, text, given }) {
+  function dose({ name, text, given }, isDue) {
     const say = (word, value) =>
-      button(word, () => act(row, "Give", () => ({ treatment: name, given: value })));
-    const open = row.state === "due" ? [say("Given", true), say("Skipped", false)] : null;
-    const outcome =
-      given === null ? open : badge(given ? "complete" : "stopped", given ? "given" : "skipped");
+      button(word, () => act("Give", () => ({ treatment: name, given: value })));
+    const open = isDue && [say("Given", true), say("Skipped", false)];
+    const outcome = given === null ? open : badge(given ? "given" : "skipped");
     return el("div.line", el("span", text || name), outcome);
   }
 
-  async function start(rows) {
-    const { study, cohort } = rows[0];
-    const reasons = Object.fromEntries(rows.map((row) => [row.subject, own(row).reason.value]));
-    const request = { study, cohort, reasons, only: Object.keys(reasons) };
-    picked = cohortOf(rows[0]);
-    await reporting(output, "Starting…", async () => {
-      const errors = await ask(pc, "StartCohort", { ...request, simulated: simulated.checked });
-      const failed = Object.entries(errors).map((each) => each.join(": "));
-      if (failed.length) throw new Error(`Not started. ${failed.join(" ")}`);
-      return `Started ${request.only.join(", ")}.`;
-    });
-    picked = null; // The next cohort can be weighed while this one runs.
-    await load();
-  }
+  const toTheNext = () => {
+    const fields = [...document.querySelectorAll("input.narrow:enabled")];
+    weight.blur();
+    fields[fields.indexOf(weight) + 1]?.focus();
+  };
+  const weighing = [form(toTheNext, weight, percent), warning, reason, said];
+  const cells = [box, el("strong", subject), today, weighing, doses, rewards, [starter, state]];
+  return {
+    node: tableRow(HEADINGS, cells),
+    reason: () => reason.value,
+    weighed: () => weighed,
+    show(row) {
+      const isDue = row.state === "due";
+      const day = row.stage ? `${row.stage}, day ${row.day}` : "–";
+      fill(today, day, el("p.quiet", [row.experiment, row.why].filter(Boolean).join(" · ")));
+      Object.assign(weight, { defaultValue: row.weight_g ?? "", disabled: !isDue });
+      fill(percent, row.weight_percent && `${row.weight_percent.toFixed(0)} % of baseline`);
+      fill(warning, row.warning && `⚠ ${row.warning}`);
+      reason.hidden = !(isDue && (row.needs_reason || reason.value));
+      fill(doses, row.treatments.length ? row.treatments.map((each) => dose(each, isDue)) : "–");
+      fill(rewards, rewardCounts(row.rewards_today));
+      fill(state, !isDue && badge(row.state));
+      starter.hidden = !isDue;
+    },
+  };
+}
 
-  const cells = (row, index, rows) => [
-    row.box,
-    el("strong", row.subject),
-    [
-      row.stage ? `${row.stage}, day ${row.day}` : "–",
-      el("p.quiet", [row.experiment, row.why].filter(Boolean).join(" · ")),
-    ],
-    [
-      ...weighing(
-        row,
-        rows.slice(index + 1).find((each) => each.state === "due"),
-      ),
-      own(row).said,
-    ],
-    row.treatments.length ? row.treatments.map((dose) => treatment(row, dose)) : "–",
-    Object.entries(row.rewards_today)
-      .map(([port, count]) => `${count} ${port}`)
-      .join(", ") || "–",
-    row.state === "due" ? button("Start", () => start([row])) : badge(row.state),
-  ];
+export function morningView(where) {
+  const { pc } = where;
+  const [cohorts, heading, output] = [el("div.line.title"), el("h3"), el("output")];
+  const [list, trouble] = [table(HEADINGS, []), el("p.empty")];
+  const simulated = el("input", { type: "checkbox" });
+  const due = () => rows.filter((row) => row.state === "due").map((row) => row.subject);
+  const starter = button("", () => start(due()), "main");
+  const foot = el("div.line", el("label.last", simulated, " Simulate"), starter);
+  const body = el("section.form", { hidden: true }, heading, list, foot);
+  const animals = new Map();
+  let [today, rows, picked, statuses] = [];
+
+  const showAnimals = keyedList(
+    list.querySelector("tbody"),
+    (row) => row.subject,
+    (row) => animals.set(row.subject, animal(row, { pc, load, start })).get(row.subject).node,
+    (_, row) => animals.get(row.subject).show(row),
+  );
+  const pick = (name) => {
+    picked = name;
+    show();
+  };
+  const showCohorts = keyedList(
+    cohorts,
+    (tab) => tab.name,
+    (tab) => button("", () => pick(tab.name)),
+    (node, { name, ...properties }) => Object.assign(node, properties),
+  );
+
+  async function start(only) {
+    const { study, cohort } = rows[0];
+    picked = cohortOf(rows[0]);
+    const isStarted = await reporting(output, "Starting…", async () => {
+      for (const name of only) {
+        if (!(await animals.get(name).weighed())) throw new Error(`Correct ${name}'s weight.`);
+      }
+      const reasons = Object.fromEntries(only.map((name) => [name, animals.get(name).reason()]));
+      const request = { study, cohort, only, reasons, simulated: simulated.checked };
+      const errors = Object.entries(await ask(pc, "StartCohort", request));
+      const failed = errors.map((each) => each.join(": "));
+      if (failed.length) throw new Error(`Not started. ${failed.join(" ")}`);
+      return `Started ${only.join(", ")}.`;
+    });
+    await load();
+    if (isStarted && !due().length) pick(null); // The next can be weighed while this one runs.
+  }
 
   function show() {
     const groups = Map.groupBy(today.rows, cohortOf);
-    const name = groups.has(picked) ? picked : (today.next?.join(" ") ?? [...groups.keys()][0]);
-    const tab = ([key, rows]) => {
-      const has = (state) => rows.some((row) => row.state === state);
-      const mark = has("running") ? "● " : has("due") ? "" : "✔ ";
-      const node = button(`${mark}Cohort ${rows[0].cohort}`, () => {
-        picked = key;
-        show();
-      });
-      return Object.assign(node, { ariaPressed: key === name, title: rows[0].study });
-    };
-    fill(cohorts, [...groups].map(tab));
-    if (!name) {
-      const how = el("code", "rigloop study");
-      return fill(body, el("p.empty", "No animal is in a study. See ", how, "."));
-    }
-    const rows = groups.get(name);
-    const due = rows.filter((row) => row.state === "due");
-    const focused = document.activeElement;
-    const foot = el(
-      "div.line",
-      el("label.last", simulated, " Simulate"),
-      button(`Start cohort ${rows[0].cohort}`, () => start(due), "main"),
+    const shown = groups.has(picked) ? picked : (today.next?.join(" ") ?? [...groups.keys()][0]);
+    showCohorts(
+      [...groups].map(([name, members]) => {
+        const has = (state) => members.some((row) => row.state === state);
+        const mark = has("running") ? "● " : has("due") ? "" : "✔ ";
+        const textContent = `${mark}Cohort ${members[0].cohort}`;
+        return { name, textContent, title: members[0].study, ariaPressed: name === shown };
+      }),
     );
-    const heading = el("h3", `${rows[0].study} · cohort ${rows[0].cohort}`);
-    fill(
-      body,
-      el("section.form", heading, table(HEADINGS, rows.map(cells)), due.length > 0 && foot),
-    );
-    focused?.focus();
+    body.hidden = !shown;
+    fill(trouble, !shown && ["No animal is in a study. See ", el("code", "rigloop study"), "."]);
+    if (!shown) return;
+    rows = groups.get(shown);
+    showAnimals(rows);
+    heading.textContent = `${rows[0].study} · cohort ${rows[0].cohort}`;
+    starter.textContent = `Start cohort ${rows[0].cohort}`;
+    foot.hidden = !due().length;
   }
 
   async function load() {
@@ -138,12 +137,12 @@ export function morningView(where) {
       today = await ask(pc, "Morning");
       show();
     } catch (error) {
-      fill(body, el("p.bad", error.message));
+      fill(trouble, el("span.bad", error.message));
     }
   }
 
   return {
-    node: el("div", title("This morning", where), cohorts, body, output),
+    node: el("div", title("This morning", where), cohorts, trouble, body, output),
     overview({ cards }) {
       const now = cards.map((card) => card.session + card.status + card.stored_as).join();
       if (now !== statuses) load();

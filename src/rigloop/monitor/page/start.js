@@ -20,7 +20,7 @@ function box(pc, choices, saved) {
   subject.setAttribute("list", "subjects");
   const weight = el("input.narrow", { label: "Weight", inputMode: "decimal" });
   const reason = el("input", { label: "Reason", placeholder: "Reason to go ahead", hidden: true });
-  const placeholder = "duration_s=600; step_s=0.5";
+  const placeholder = "name=value; name=value";
   const settings = el("input", { label: "Settings", placeholder, value: saved.settings ?? "" });
   const simulated = el("input", { type: "checkbox", label: "Simulate", checked: saved.simulated });
   const [output, defaults] = [el("output"), el("output")];

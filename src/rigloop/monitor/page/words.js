@@ -55,3 +55,8 @@ export function grams(text) {
   if (!/^\d+([.,]\d+)?$/.test(text.trim())) throw new Error(`'${text}' is not a weight in grams.`);
   return Number(text.replace(",", "."));
 }
+
+export const rewardCounts = (byPort) =>
+  Object.entries(byPort)
+    .map(([port, count]) => `${count} ${port}`)
+    .join(", ") || "–";
