@@ -47,10 +47,10 @@ class Alignment:
         return len(self.pairs)
 
     def to_b(self, times_a_s: ArrayLike) -> Floats:
-        return self.rate * np.asarray(times_a_s, float) + self.offset_s
+        return np.asarray(self.rate * np.asarray(times_a_s, float) + self.offset_s)
 
     def to_a(self, times_b_s: ArrayLike) -> Floats:
-        return (np.asarray(times_b_s, float) - self.offset_s) / self.rate
+        return np.asarray((np.asarray(times_b_s, float) - self.offset_s) / self.rate)
 
 
 def align(times_a_s: ArrayLike, times_b_s: ArrayLike) -> Alignment:
@@ -171,7 +171,7 @@ class _Trains:
         best = kept[0]
         if evidence[best] < self.least_evidence:
             return None
-        return self._pair(*guesses[best, 1:], tolerance_s[best])
+        return self._pair(guesses[best, 1], guesses[best, 2], tolerance_s[best])
 
     def _refit(self, guesses: Floats, reach: int) -> tuple[Floats, Floats, Floats]:
         """Each guess fitted to the pulses within `reach`, with its evidence and tolerance."""

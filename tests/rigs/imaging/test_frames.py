@@ -116,17 +116,34 @@ def test_a_blank_frame_is_flagged_and_harms_no_other_frame():
 
 
 @pytest.mark.parametrize("dark_level", [0, 4])
-@pytest.mark.parametrize("n_dark", [6, 9, 25])
+@pytest.mark.parametrize("n_dark", [6, 9, 25, 42])
 def test_a_shutter_that_opens_late_only_delays_the_reference(dark_level, n_dark):
     image, masks = field()
     moves = np.random.default_rng(0).integers(-4, 5, (40, 2))
     moves[:10] = 0
     lit = [np.roll(image, move, (0, 1)) for move in moves]
     movie = photons([0 * image + dark_level] * n_dark + lit)
-    stored = run(Imaging(Frames(movie, reference_frames=10), [masks]), 7)
+    stored = run(Imaging(Frames(movie, reference_frames=10), [masks]), 9)
     assert stored["imaging/shifts"][n_dark:] == pytest.approx(moves, abs=0.2)
     assert stored["imaging/f"][n_dark:] == pytest.approx(300, rel=0.08)
     assert ("late_reference" in stored.warnings) == (n_dark > (8 if dark_level else 9))
+
+
+def test_blank_frames_that_outlast_the_first_report_cost_only_themselves():
+    image, masks = field()
+    stored = run(Imaging(Frames(photons([0 * image] * 35 + [image] * 50)), [masks]), 9)
+    assert stored["imaging/f"][35:] == pytest.approx(300, rel=0.08)
+
+
+def test_a_transient_in_a_sparse_field_is_not_taken_for_a_jump():
+    image, masks = field()
+    movie = np.array([100 + (image - 100) / 8] * 52)
+    movie[:30, masks.cells[0].y, masks.cells[0].x] += 300
+    for k, (y, x, _) in masks.cells.items():
+        movie[40 + k, y, x] += 600
+    stored = run(Imaging(Frames(photons(movie)), [masks]), 6)
+    assert np.abs(stored["imaging/shifts"]).max() < 0.5
+    assert stored["imaging/f"][40:].argmax(axis=1).tolist() == list(range(12))
 
 
 def test_a_long_flash_of_light_does_not_replace_a_good_reference():
@@ -158,3 +175,15 @@ def test_live_results_use_only_the_past():
     short, long = (run(Imaging(Frames(movie[:n])), 7) for n in (40, 70))
     for name in ("shifts", "dff", "activity", "zscore", "pca/scores"):
         np.testing.assert_array_equal(short[f"imaging/{name}"], long[f"imaging/{name}"][:40])
+
+
+def test_real_jumps_of_a_smooth_field_are_believed():
+    rng = np.random.default_rng(0)
+    image, moves = (
+        ndimage.gaussian_filter(rng.normal(size=(100, 120)), 6),
+        rng.integers(-8, 9, (200, 2)),
+    )
+    image = 500 + 100 * image / image.std()
+    movie = photons([image[8 - dy : 92 - dy, 8 - dx : 112 - dx] for dy, dx in moves])
+    error_px = run(Imaging(Frames(movie)), 20)["imaging/shifts"] - moves
+    assert np.abs(error_px - np.median(error_px, axis=0)).max() < 0.5

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from rigloop.analysis_online.arrays import Floats
+from rigloop.analysis_online.imaging.landmarks import Landmarks
 from rigloop.analysis_online.imaging.masks import TILES
 from rigloop.analysis_online.imaging.placement import Placement, place
 from rigloop.analysis_online.imaging.quality import PlaneQuality
@@ -51,6 +52,7 @@ class Plane:
         self.reference = np.full(scan.shape, nan, np.float32)
         self.placement = Placement()
         self._corrector: MotionCorrector | None = None
+        self._landmarks: Landmarks | None = None
         self._contrast = 0.0
         """Of the frames that made the reference."""
         self._lit_frames: list[NDArray[Any]] = []
@@ -73,6 +75,7 @@ class Plane:
         else:
             self.reference = np.nan_to_num(np.mean(frames[used], axis=0, dtype=np.float32))
         self._corrector, self._judged = MotionCorrector(self.reference), -len(frames)
+        self._landmarks = Landmarks(self.reference)
         self.quality.begin(self.reference, len(frames))
         if self._masks.source == TILES or not self._masks.cells:
             return []
@@ -113,7 +116,8 @@ class Plane:
             self._usual_px = (0.0, 0.0)
         else:
             self._lit_frames.clear()
-            if self._is_believable(match):
+            if self._landmarks and self._is_believable(match):
+                dy, dx = self._landmarks.check(frame, (dy, dx))
                 y, x = self._usual_px
                 self._usual_px = y + USUAL_GAIN * (dy - y), x + USUAL_GAIN * (dx - x)
                 return dy, dx

@@ -22,8 +22,9 @@ class CellHealth:
         self._samples = 0
 
     def add(self, sample: PopulationSample) -> None:
-        self._samples += 1
-        if self._latest is None or np.isfinite(sample.scores[0]):
+        is_seen = bool(np.isfinite(sample.scores[0]))
+        self._samples += is_seen
+        if self._latest is None or is_seen:
             self._latest = sample
 
     def check(self, now_ns: int) -> list[Item]:

@@ -47,7 +47,7 @@ class PlaneQuality:
         self._shifts_px: list[tuple[int, int]] = []
         self._reports = 0
         self._look_s, self._report_s, self._time_s = -inf, inf, 0.0
-        self._in_reference = 0
+        self._in_reference = inf
         self._reference = self._reference_edges = np.zeros(0)
         self._first_sharpness: list[float] = []
         self._sharpness = nan
@@ -60,7 +60,8 @@ class PlaneQuality:
 
     def begin(self, reference: NDArray[Any], n_frames: int) -> None:
         """The next `n_frames` are part of the reference, and so too like it to judge by."""
-        self._in_reference = n_frames
+        self._in_reference = self.frames + n_frames
+        self._sum[:], self._shifts_px, self._first_sharpness = 0, [], []
         self._reference = self._binned(reference)
         self._reference_edges = edges(self._reference)
 
