@@ -29,6 +29,7 @@ def saved(tmp_path):
     [
         "time_s,name,value\n1.25,poke,1\n1200.5,poke,0\n",
         "\ufefftime_s,name,value\r\n1.25,poke,1\r\n1200.5,poke,0",
+        "time_s;name;value\n1,25 s;poke;1\n1200.5;poke;0\n",
         "time_s,name,value\r1.25,poke,1\r1200.5,poke,0\r",
         "sep=;\nTime (s);NAME;Value\n1,25;poke;1\n1.200,5;poke;0\n",
         "value\tname\ttime\n1\tpoke\t1.25 s\n0\tpoke\t1 200.5 s\n",
@@ -47,7 +48,7 @@ def test_a_table_reads_the_same_however_it_was_saved(saved, text):
     ("rows", "message"),
     [
         ("1;a;1\n\n1,234;a;0", r"line 4: time_s '1,234' could be 1.234 or 1234"),
-        ("1,5;a;1\n2.5;a;0", r"line 3: .* mixes decimal marks"),
+        ("1,5;a;1\n2.5;a;0\n1,234;a;0", r"line 4: .* is among mixed marks"),
         ("1,5;a;1\n1.234;a;0", r"line 3: time_s '1.234' has a point"),
         ('1;"two\nlines";1\nsoon;a;0', r"line 4: time_s 'soon' is not a number"),
         ("1_0;a;1", "is not a number"),
@@ -163,6 +164,28 @@ def test_excel_cells_are_read_as_shown_and_never_rounded(tmp_path):
     assert (table.text("id"), table.lines) == (["007", "1.10", "0x"], [4, 5, 6])
     assert table.dates("born")[0] == date(2024, 2, 1)
     assert table.numbers("g", allow_missing=True)[0] == 23.46
+
+
+@pytest.mark.parametrize(
+    ("value", "number_format", "shown"),
+    [
+        (12, '"M"000', "M012"),
+        (1234, "\\F000", "F1234"),
+        (2401, "00\\-00", "24-01"),
+        (8, "000;@", "008"),
+        (2.1, "#,##0.00", "2.10"),
+        (3.1, "0.00_ ", "3.10"),
+        (22.46, "0.0", "22.46"),
+        (22.5, '0.00" gr"', "22.5"),
+        (-7, "000", "-7"),
+        (1.1, "General", "1.1"),
+    ],
+)
+def test_an_id_that_excel_holds_as_a_number_is_read_as_shown(tmp_path, value, number_format, shown):
+    book = workbook(tmp_path / "a.xlsx", mice=[["id"], [value]])
+    book["mice"]["A2"].number_format = number_format
+    book.save(tmp_path / "a.xlsx")
+    assert read_table(tmp_path / "a.xlsx", {"id": []}).text("id") == [shown]
 
 
 def test_one_of_two_like_sheets_must_be_named(tmp_path):

@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 
 from rigloop.core.errors import BadInput
+from rigloop.storage.atomic import appearing
 
 FOLDER = "amendments"
 
@@ -75,7 +76,7 @@ def amendment_names(folder: Path | str) -> list[str]:
         names = os.listdir(f"{folder}/{FOLDER}")  # noqa: PTH208 - a Path costs more than the call
     except FileNotFoundError:
         return []
-    return sorted(name for name in names if name.endswith(".json") and name[0].isdigit())
+    return sorted(name for name in names if name.endswith(".json") and name[:4].isdecimal())
 
 
 def append_amendment(folder: Path, amendment: Amendment) -> None:
@@ -85,12 +86,10 @@ def append_amendment(folder: Path, amendment: Amendment) -> None:
     (folder / FOLDER).mkdir(exist_ok=True)
     # The random part keeps two people who amend at once from taking the same name.
     path = folder / FOLDER / f"{number:04}-{secrets.token_hex(3)}.json"
-    partial = path.with_suffix(".partial")
-    with partial.open("wb") as file:
+    with appearing(path) as partial, partial.open("wb") as file:
         file.write(msgspec.json.format(msgspec.json.encode(amendment)) + b"\n")
         file.flush()
         os.fsync(file.fileno())
-    partial.replace(path)
 
 
 def _applied(session: Corrected, amendments: Iterable[Amendment]) -> Corrected:

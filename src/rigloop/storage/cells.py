@@ -75,9 +75,9 @@ def parse_numbers(cells: Sequence[str], unit: str = "") -> list[float]:
     except ValueError:
         pass
     bare = ["" if is_missing(cell) else _bare_number(cell, unit) for cell in cells]
-    group = "." if _has_decimal_commas(bare) else ","
     values = [
-        float(cell.replace(group, "").replace(",", ".")) if cell else math.nan for cell in bare
+        float(cell.replace("," if mark == "." else ".", "").replace(",", ".") or "nan")
+        for cell, mark in zip(bare, _decimal_marks(bare), strict=True)
     ]
     for row, value in enumerate(values):
         if math.isinf(value):
@@ -119,30 +119,31 @@ def _bare_number(cell: str, unit: str) -> str:
     return _GROUP_SPACE.sub("", cell.replace("−", "-"))
 
 
-def _has_decimal_commas(cells: Sequence[str]) -> bool:
-    point = comma = unsettled = None  # the first cell of each kind
+def _decimal_marks(cells: Sequence[str]) -> list[str]:
+    """Each cell's. Only one such as 1,234 or 1.234 needs the others to agree on theirs."""
+    marks = [_own_mark(row, cell) for row, cell in enumerate(cells)]
+    shown = dict(zip(marks, cells, strict=True))  # an example of each
+    point, comma = shown.get("."), shown.get(",")
+    groups_by_points = comma and any("." in cell and "," in cell for cell in cells)
     for row, cell in enumerate(cells):
-        if not cell:
+        if marks[row] or not ("," in cell or "." in cell):
             continue
-        as_point, as_comma = _POINT.fullmatch(cell), _COMMA.fullmatch(cell)
-        if not (as_point or as_comma):
-            raise BadCell(row, "is not a number. Correct it.")
-        if not as_comma:
-            point = point or cell
-        elif not as_point:
-            comma = comma or cell
-        elif unsettled is None and "," in cell:
-            unsettled = row
         if point and comma:
-            raise BadCell(row, f"mixes decimal marks ({point} and {comma}). Use points in all.")
-    if unsettled is not None and not (point or comma):
-        either = f"{cells[unsettled].replace(',', '.')} or {cells[unsettled].replace(',', '')}"
-        raise BadCell(unsettled, f"could be {either}. Write it without the comma.")
-    if comma and not any("." in cell and "," in cell for cell in cells):
-        for row, cell in enumerate(cells):
-            if cell.count(".") == 1:
-                raise BadCell(row, f"has a point, where {comma} has a comma. Use points in all.")
-    return comma is not None
+            raise BadCell(row, f"is among mixed marks ({point} and {comma}). Use points in all.")
+        if "," in cell and not (point or comma):
+            either = f"{cell.replace(',', '.')} or {cell.replace(',', '')}"
+            raise BadCell(row, f"could be {either}. Write it without the comma.")
+        if "." in cell and comma and not groups_by_points:
+            raise BadCell(row, f"has a point, where {comma} has a comma. Use points in all.")
+    return [mark or ("," if comma else ".") for mark in marks]
+
+
+def _own_mark(row: int, cell: str) -> str:
+    """The only decimal mark that makes `cell` a number, or nothing if both do."""
+    as_point, as_comma = _POINT.fullmatch(cell), _COMMA.fullmatch(cell)
+    if cell and not (as_point or as_comma):
+        raise BadCell(row, "is not a number. Correct it.")
+    return "" if bool(as_point) == bool(as_comma) else "." if as_point else ","
 
 
 def _readings(cell: str) -> dict[DateOrder, date]:

@@ -7,6 +7,7 @@ import warnings
 import zipfile
 from collections.abc import Iterator
 from datetime import date, datetime, time
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, Protocol
@@ -15,6 +16,7 @@ from rigloop.core.errors import BadInput
 
 MAX_BYTES = 200_000_000
 SEPARATORS = ",;\t|"
+_LITERAL = r'(?:"[\w-]*"|\\[\w-]|-)'  # in a number format
 
 Line = tuple[int, list[str]]
 
@@ -119,12 +121,32 @@ def _as_shown(cell: Any) -> str:
     if isinstance(value, date):
         return value.isoformat()
     if type(value) in (int, float):
-        if zeros := re.fullmatch(r"(0+)(?:\.(0+))?", cell.number_format or ""):
-            shown = f"{value:0{len(zeros[0])}.{len(zeros[2] or '')}f}"
-            if float(shown) == value:
-                return shown
-        return str(value).removesuffix(".0")
+        return _formatted(value, cell.number_format) or str(value).removesuffix(".0")
     return str(value)
+
+
+def _formatted(value: float, number_format: str | None) -> str | None:
+    """Under a format that IDs are given: 000, 0.00, "M"000 or 00-00. None under any other."""
+    if value < 0 or (pattern := _id_pattern(number_format or "")) is None:
+        return None
+    gaps, decimals = pattern
+    whole, point, fraction = (digits := f"{value:.{decimals}f}").partition(".")
+    if float(digits) != value:
+        return None
+    whole = whole.zfill(len(gaps))
+    first = len(whole) - len(gaps) + 1  # Digits to spare go where the first 0 is.
+    places = [whole[:first], *whole[first:]]
+    return "".join(gap + each for gap, each in zip(gaps, places, strict=True)) + point + fraction
+
+
+@lru_cache(256)
+def _id_pattern(number_format: str) -> tuple[list[str], int] | None:
+    """The text before each whole digit, and the number of decimals."""
+    positive = re.sub(r"^[#,]+|(_.)+$", "", number_format.partition(";")[0])
+    if not (match := re.fullmatch(rf"((?:{_LITERAL}*0)+)(?:\.(0+))?", positive)):
+        return None
+    gaps = [re.sub(r'["\\]', "", gap) for gap in re.findall(rf"({_LITERAL}*)0", match[1])]
+    return gaps, len(match[2] or "")
 
 
 def _check_size(path: Path, size_bytes: int) -> None:

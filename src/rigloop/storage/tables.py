@@ -14,6 +14,7 @@ from datetime import date
 from pathlib import Path
 
 from rigloop.core.errors import BadInput, suggest
+from rigloop.storage.atomic import appearing
 from rigloop.storage.cells import (
     BadCell,
     DateOrder,
@@ -139,15 +140,10 @@ def read_column(path: Path, name: str, aliases: Sequence[str] = ()) -> Table:
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     """Streams `rows` to a file that appears whole or not at all. None and NaN are empty cells,
     and text that a spreadsheet would run as a formula gets an apostrophe in front."""
-    partial = path.with_name(f"{path.name}.partial")
-    try:
-        with partial.open("w", encoding="utf-8", newline="") as file:
-            writer = csv.writer(file)
-            writer.writerow(map(_written, header))
-            writer.writerows(map(_written, row) for row in rows)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with appearing(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(map(_written, header))
+        writer.writerows(map(_written, row) for row in rows)
 
 
 def heading_key(heading: str) -> str:
