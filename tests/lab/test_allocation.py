@@ -30,6 +30,21 @@ def test_the_papers_64_mice_are_crossed_and_balanced_within_strain():
     assert max(each.cohort for each in places.values()) == 16
 
 
+@given(st.integers(0, 1000))
+def test_each_box_gets_the_same_mix_of_strains_and_groups(seed):
+    places = allocate(PAPER.model_copy(update={"seed": seed}), mice(c=32, d=32))
+    cells = Counter((each.box, name[0], *each.groups.values()) for name, each in places.items())
+    assert len(cells) == 4 * 2 * 2 * 3
+    assert all(count == 1 + (drug == "saline") for (*_, drug), count in cells.items())
+
+
+def test_animals_that_come_one_by_one_do_not_all_get_the_first_box():
+    placed = []
+    for mouse in mice(c=4):
+        placed.append((mouse, allocate(PAPER, [mouse], placed)[mouse.id]))
+    assert {place.box for _, place in placed} == set(PAPER.boxes)
+
+
 def test_the_seed_fixes_the_allocation_whatever_the_order_of_the_list():
     colony = mice(c=8, d=8)
     assert allocate(PAPER, colony) == allocate(PAPER, colony[::-1])

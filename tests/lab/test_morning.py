@@ -10,6 +10,7 @@ from rigloop.core.errors import BadInput
 from rigloop.lab import morning
 from rigloop.lab.admission import admit
 from rigloop.lab.index import sessions_of
+from rigloop.lab.table import study_table
 from rigloop.stream.control import send_command
 from rigloop.stream.registry import running_sessions
 from tests.drivers.fake_firmata import FakeFirmata
@@ -152,6 +153,7 @@ def test_a_withdrawn_animal_no_longer_holds_up_its_cohort(pilot):
         pilot("study", "withdraw", mouse, "--reason", "lost its implant")
     assert morning.next_cohort(morning.morning(LAB)) == ("pilot", 2)
     assert "lost its implant" in pilot("study")
+    assert "lost its implant" in admit(LAB, mouse, "holebox", simulated=False).warnings[0]
     pilot("study", "withdraw", mouse, "--undo")
     assert morning.next_cohort(morning.morning(LAB)) == ("pilot", 1)
 
@@ -228,6 +230,32 @@ def test_a_blinded_group_shows_nowhere_but_in_the_key(pilot):
     (row,) = csv.DictReader((LAB / "pilot-unblinded.csv").read_text().splitlines())
     assert f"drug {key['M1']['drug_letter']} given, 0.110 ml" in seen
     assert row["given"] == row["drug_group"] == key["M1"]["drug"]
+
+
+def test_enrolment_warns_where_the_treatments_would_give_a_blinded_group_away(pilot):
+    blinded = 'blind = ["drug"]\n' + STUDY
+    for text, leaks in ((blinded, False), (blinded.replace("5, mg", "10, mg"), True)):
+        Path("pilot.toml").write_text(text)
+        assert ("gives them away" in pilot("study", "enrol", "pilot.toml")) == leaks
+
+
+def test_enrolment_says_when_it_takes_an_animal_from_another_study(pilot):
+    assert "M2 has left the study 'pilot'" in pilot("study", "enrol", "holebox-study", "M2")
+
+
+def test_a_weight_far_above_the_baseline_is_doubted(pilot):
+    assert "208.0 % of baseline. Check both" in pilot("subjects", "weigh", "M1", 52)
+
+
+def test_a_weight_entered_after_the_session_reaches_the_table(pilot):
+    pilot(*DRY_RUN, "M1")
+    pilot("subjects", "weigh", "M1", 22)
+    (row,) = study_table(LAB).rows
+    assert (row["weight_g"], row["weight_percent"]) == (22, 88)
+
+
+def test_a_detail_is_not_set_as_one_of_the_labs_own_columns(pilot):
+    assert "lab's own" in pilot("subjects", "add", "M1", "--set", "Strain=DBA", status=2)
 
 
 def test_enrolling_again_moves_nobody_and_the_lab_can_be_moved(pilot, tmp_path, monkeypatch):

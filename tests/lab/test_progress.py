@@ -6,7 +6,7 @@ from rigloop.configs.schema import validate
 from rigloop.configs.study import Study
 from rigloop.core.errors import BadInput
 from rigloop.lab.progress import standing
-from rigloop.lab.rewards import rewards_by_day
+from rigloop.lab.rewards import rewards_on
 from rigloop.lab.subjects import Subject
 from rigloop.lab.summary import Session
 
@@ -31,6 +31,7 @@ def session(on, stage, day, trials=0, **changes):
         "context": {"study": "pilot", "stage": stage, "day": day},
         "measures": {"trials": trials},
         "rewards": {"pellet": 10},
+        "rewards_ul": None,
     }
     return Session(**usual | changes)
 
@@ -110,7 +111,5 @@ def test_renaming_a_stage_does_not_restart_the_study_unseen():
 def test_a_days_rewards_include_failed_sessions_but_not_simulated_ones():
     changes = [{}, {"status": "failed"}, {"simulated": True}]
     sessions = [*(session(1, "habit", 1, **each) for each in changes), session(2, "habit", 2)]
-    assert rewards_by_day(sessions, virtual=False) == {
-        date(2024, 6, 1): {"pellet": 20},
-        date(2024, 6, 2): {"pellet": 10},
-    }
+    totals = [str(rewards_on(date(2024, 6, on), sessions, virtual=False)) for on in (1, 2, 3)]
+    assert totals == ["20 pellet", "10 pellet", ""]

@@ -28,6 +28,20 @@ experiment = "holebox"
 settings.duration_s = 2
 criteria = [{ measure = "trials", at_least = 1000 }]
 """
+DRINK = """
+from rigloop import Task, Valve, after, state
+
+class Drink(Task):
+    left: Valve
+    right: Valve
+    duration_s: float = 5
+
+    @state
+    def drink(self):
+        self.left.deliver(4)
+        self.right.deliver(2.5)
+        return after(2, self.drink)
+"""
 
 
 @pytest.fixture(scope="module")
@@ -148,6 +162,50 @@ def test_an_exclusion_makes_the_day_due_again_until_it_is_taken_back(lab):
     assert "fire alarm" in lab("amend", last)
 
 
+def test_an_older_exclusion_or_loss_does_not_renumber_the_later_days(lab):
+    excluded, lost = folder_of("V1", 5), folder_of("V1", 2)
+    printed = lab("amend", excluded, "--exclude", "--reason", "fire alarm")
+    assert "does not count for the study: it was excluded" in printed
+    shutil.rmtree(lost)
+    days = [row["study_day"] for row in study_table(LAB).rows if row["subject"] == "V1"]
+    assert days == [1, 3, 4, None, 6, 7, 8, 9, 10]
+
+
+def test_sessions_of_different_days_cannot_have_been_swapped(lab):
+    words = ("amend", folder_of("V1", 5), "--swap", folder_of("V2", 6), "--reason", "x")
+    assert "not of one day" in lab(*words, status=2)
+
+
+def test_accepting_a_failed_session_does_not_silently_oust_its_rerun(lab):
+    rerun = folder_of("V1", 10)
+    failed = shutil.copytree(rerun, rerun.with_name("0 first try"))
+    with h5py.File(failed / "session.h5", "r+") as file:
+        file.attrs["status"] = "failed"
+    accept = ("amend", failed, "--accept", "--reason", "it had done enough")
+    assert f"{rerun.name} counts for that day" in lab(*accept, status=2)
+    lab("amend", rerun, "--exclude", "--reason", "it was sated")
+    assert "warning" not in lab(*accept)
+    assert (row_of("V1", 10)["status"], row_of("V1", 10)["counts"]) == ("failed", True)
+
+
+def test_a_corrected_baseline_reaches_the_table(lab):
+    lab("subjects", "add", "V1", "--baseline-g", 25)
+    assert row_of("V1", 5)["weight_percent"] == pytest.approx(4 * row_of("V1", 5)["weight_g"])
+
+
+def test_water_is_totalled_in_microlitres_over_all_valves(rigloop):
+    Path("drink.py").write_text(DRINK)
+    stages = '[{ name = "drink", experiment = "drink.py", days = 1 }]'
+    Path("water.toml").write_text(f'name = "water"\nstages = {stages}')
+    rigloop("study", "rehearse", "water.toml", "--mice", 1, "--workers", 1, "--out", LAB)
+    assert (row_of("V1", 1)["rewards"], row_of("V1", 1)["rewards_ul"]) == (6, 3 * (4 + 2.5))
+    for _ in range(2):
+        rigloop("run", "drink.py", "--sim", "--fast", "--subject", "V1")
+    assert "3 left, 3 right, 19.5 µl" in rigloop("sessions")
+    assert "6 left, 6 right, 39 µl" in rigloop("subjects", "show", "V1")
+    assert "6 left, 6 right, 39 µl" in rigloop("study")
+
+
 def test_a_weight_a_treatment_and_uneaten_pellets_are_corrected(lab):
     mouse = next(row.subject for row in morning(LAB) if row.groups["drug"] == "saline")
     session = folder_of(mouse, 5)
@@ -192,15 +250,16 @@ def test_the_index_is_rebuilt_from_the_folders(lab, damage):
 
 
 def test_damaged_and_unfinished_sessions_are_named_and_the_rest_load(lab):
-    cut, unfinished, amended = (folder_of("V1", day) for day in (3, 4, 5))
+    cut, unfinished, amended, blocked = (folder_of("V1", day) for day in (3, 4, 5, 6))
     (cut / "session.h5").write_bytes((cut / "session.h5").read_bytes()[:3000])
     (unfinished / "session.h5").unlink()
+    (blocked / "amendments").write_text("a file, where the folder should be")
     (amended / "amendments").mkdir()
     (amended / "amendments" / "0001-a.json").write_text("{")
     printed = lab("sessions", "--subject", "v1", "--csv", "list.csv")
-    assert all(str(each) in printed for each in (cut, unfinished, amended))
-    assert len(Path("list.csv").read_text().splitlines()) == 1 + 7
-    assert len(study_table(LAB).rows) == 77
+    assert all(str(each) in printed for each in (cut, unfinished, amended, blocked))
+    assert len(Path("list.csv").read_text().splitlines()) == 1 + 6
+    assert len(study_table(LAB).rows) == 76
     assert "rigloop recover" in next(row.why for row in morning(LAB) if row.subject == "V1")
 
 
@@ -214,7 +273,7 @@ def test_the_labs_text_stays_text_in_the_table_and_the_page(lab):
         "--set",
         "trials==1+1",
         "--set",
-        "anxiety=-0,5",
+        "Anxiety=−0.5",
     )
     lab("amend", folder_of("V1", 1), "--exclude", "--reason", "<script>alert(1)</script>")
     lab("study", "report")

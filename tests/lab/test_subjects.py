@@ -67,6 +67,23 @@ def test_one_bad_row_is_named_and_nothing_is_imported(bring, tmp_path, row, mess
     assert stored(tmp_path) == {}
 
 
+@pytest.mark.parametrize("species", ["Mouse", "M. musculus", "house mouse", "Mus musculus (lab)"])
+def test_a_mouse_may_not_weigh_250_g_however_its_species_is_written(bring, species):
+    with pytest.raises(BadInput, match="the range for a mouse"):
+        bring(import_subjects, f"id,species,baseline\nM1,{species},250\n")
+
+
+def test_closing_rows_of_statistics_are_no_animals(bring, tmp_path):
+    bring(import_subjects, "id,baseline\nMax,25\nMean,25\nSD,0\nn,1\n")
+    assert list(stored(tmp_path)) == ["Max"]
+
+
+def test_a_heading_in_another_case_is_the_same_column(bring, tmp_path):
+    bring(import_subjects, MICE)
+    bring(import_subjects, "id,Anxiety\n007,0.5\n")
+    assert stored(tmp_path)["007"][0].columns == {"anxiety": "0.5"}
+
+
 def test_a_rat_may_weigh_250_g(bring, tmp_path):
     bring(import_subjects, "id,species,baseline\nR1,rat,250\n")
     assert stored(tmp_path)["R1"][0].species == "Rattus norvegicus"
@@ -91,6 +108,7 @@ def test_weights_come_in_any_of_three_layouts_and_only_once(bring, tmp_path, tex
     ("row", "message"),
     [
         ("007,2024-06-14,20", r"007 goes from 25 g on 2024-06-13 to 20 g .* -20 %"),
+        ("007,2024-07-14,2.5", r"007 goes from 25 g on 2024-06-13 to 2.5 g .* -90 %"),
         ("007,2024-06-13,24", "007 has another weight for 2024-06-13 on line 2"),
         ("7,2024-06-14,25", "'7' is not registered. Did you mean '007'"),
         ("007,,25", "the weight of 007 has no date"),

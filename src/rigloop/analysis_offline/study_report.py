@@ -68,8 +68,9 @@ def study_page(table: StudyTable) -> Page:
     if measures:
         _learning_curves(page, table, rows, measures[:MOST_MEASURES])
     _weights(page, table)
-    if measures:
-        _components(page, rows, measures[:MOST_MEASURES])
+    # A valve's volume is the rewards over again, and would count them twice.
+    if behaviour := [name for name in measures if not name.endswith("_ul")]:
+        _components(page, rows, behaviour[:MOST_MEASURES])
     _lists(page, table)
     return page
 

@@ -1,10 +1,12 @@
 """`rigloop amend`"""
 
 import argparse
+from contextlib import suppress
 from pathlib import Path
 
+from rigloop.cli.analysis_options import warn
 from rigloop.cli.lab_options import amount
-from rigloop.core.errors import BadInput
+from rigloop.core.errors import BadInput, RigloopError
 from rigloop.lab import corrections
 from rigloop.lab.summary import Session, read_session
 from rigloop.storage.amendments import Amendment
@@ -35,6 +37,9 @@ def run(args: argparse.Namespace) -> int:
     if not made and args.reason:
         raise BadInput("Nothing is corrected. Add one of the options in `rigloop amend --help`.")
     print(*(made or session.amendments or ["No corrections."]), sep="\n")
+    for path in filter(None, (args.session, args.swap)) if made else ():
+        with suppress(RigloopError):  # The correction stands, even if the study's file is amiss.
+            warn(filter(None, [corrections.why_not_counted(_read(path))]))
     return 0
 
 

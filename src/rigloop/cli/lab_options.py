@@ -73,10 +73,6 @@ def print_table(rows: Sequence[Mapping[str, object]]) -> None:
     print("\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True)))
 
 
-def rewards_text(rewards: Mapping[str, int]) -> str:
-    return ", ".join(f"{count} {dispenser}" for dispenser, count in rewards.items())
-
-
 def _shown(value: object) -> str:
     if value is None:
         return ""

@@ -6,10 +6,11 @@ from pathlib import Path
 import msgspec
 
 from rigloop.cli.analysis_options import warn
-from rigloop.cli.lab_options import add_lab, day, print_table, rewards_text
+from rigloop.cli.lab_options import add_lab, day, print_table
 from rigloop.cli.progress import progress_bar
 from rigloop.core.errors import BadInput
 from rigloop.lab.index import discard_index, list_sessions
+from rigloop.lab.rewards import Rewards
 from rigloop.lab.subjects import key
 from rigloop.lab.summary import Session
 from rigloop.storage.tables import write_csv
@@ -68,7 +69,7 @@ def _row(session: Session) -> dict[str, object]:
         "day": f"{context['stage']} {context['day']}" if "stage" in context else None,
         "status": ", ".join([session.status, *(mark for mark, holds in marks.items() if holds)]),
         "duration_s": round(session.duration_s),
-        "rewards": rewards_text(session.rewards),
+        "rewards": Rewards(session.rewards, session.rewards_ul),
         "folder": session.folder,
     }
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from rigloop.cli.analysis_options import warn, whole_number
-from rigloop.cli.lab_options import action_adder, amount, lab_folder, print_table, rewards_text
+from rigloop.cli.lab_options import action_adder, amount, lab_folder, print_table
 from rigloop.cli.progress import progress_bar
 from rigloop.configs.schema import read_text
 from rigloop.configs.study import load_study, shipped_studies
@@ -20,9 +20,10 @@ from rigloop.lab.allocation import stratum
 from rigloop.lab.enrolment import current_studies, enrol, members, open_study, withdraw
 from rigloop.lab.launch import Started
 from rigloop.lab.records import open_records
+from rigloop.lab.rewards import Rewards
 from rigloop.lab.stages import check_stages
 from rigloop.lab.subjects import all_subjects, key, registered
-from rigloop.lab.treatments import Dose
+from rigloop.lab.treatments import Dose, blinding_leaks
 from rigloop.storage.tables import write_csv
 
 
@@ -103,8 +104,14 @@ def _enrol(args: argparse.Namespace) -> None:
     chosen = named or {name: each for name, each in everyone.items() if name not in busy}
     with open_records(lab, write=True) as records:
         added = enrol(records, lab, file, list(chosen.values()))
-        enrolled = members(records, file)
+        enrolled, now = members(records, file), current_studies(records)
     study = file.study
+    warn(blinding_leaks(study))
+    warn(
+        f"{each.id} has left the study '{busy[name]}' for this one."
+        for name, each in named.items()
+        if busy.get(name, now[name]) != now[name]
+    )
     print(f"Enrolled {added} in {study.name}, which now has {len(enrolled)}.")
     counts = Counter(
         (*stratum(study, each.subject), *each.place.shown(study).values()) for each in enrolled
@@ -248,7 +255,7 @@ def _shown(row: morning.Due) -> dict[str, object]:
         "experiment": row.experiment,
         "weight": f"{row.weight_g:g} g{percent}" if row.weight_g else row.warning and "to weigh",
         "treatments": _treatments(row.treatments),
-        "rewards": rewards_text(row.rewards_today),
+        "rewards": Rewards(row.rewards_today, row.rewards_today_ul),
         "why": row.why,
     }
 

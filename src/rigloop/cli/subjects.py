@@ -6,17 +6,21 @@ from datetime import date
 from pathlib import Path
 
 from rigloop.cli.analysis_options import warn
-from rigloop.cli.lab_options import action_adder, amount, day, lab_folder, print_table, rewards_text
+from rigloop.cli.lab_options import action_adder, amount, day, lab_folder, print_table
 from rigloop.core.errors import BadInput
 from rigloop.lab.enrolment import enrolment_of
-from rigloop.lab.imports import Imported, Source, import_subjects, import_weights
-from rigloop.lab.index import sessions_of
+from rigloop.lab.imports import SUBJECT_COLUMNS, Imported, Source, import_subjects, import_weights
+from rigloop.lab.index import listing_of
 from rigloop.lab.records import Records, open_records
-from rigloop.lab.rewards import rewards_by_day
+from rigloop.lab.rewards import rewards_on
 from rigloop.lab.subjects import Subject, all_subjects, find_subject, register, registered
 from rigloop.lab.weights import judge, record_weight, weight_story, weights_of
+from rigloop.storage.tables import heading_key
 
-_DATES_HINT = " Or add --dates dmy or --dates mdy."
+_HINTS = {
+    "year-month-day.": " Or add --dates dmy or --dates mdy.",
+    "needs: id.": " Or add --column id=HEADING.",
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -65,22 +69,24 @@ def _list(args: argparse.Namespace) -> None:
 
 def _show(args: argparse.Namespace) -> None:
     """one animal's details, and its weights and rewards day by day"""
-    sessions = sessions_of(lab_folder(args), args.id)
+    listing = listing_of(lab_folder(args), args.id)
+    warn(listing.notes)  # or their rewards would be missing unnoticed
+    sessions = listing.sessions
     with open_records(lab_folder(args)) as records:
         known = find_subject(records, args.id)
         subject = known or (Subject(args.id) if sessions else registered(records, args.id))
         weights = {each.date: each for each in weights_of(records, subject)}
-    rewards = rewards_by_day(sessions, virtual=subject.virtual)
+    ran = {each.date for each in sessions if each.simulated == subject.virtual}
     print_table([subject.details()])
     rows = []
-    for when in sorted({*weights, *rewards}):
+    for when in sorted({*weights, *ran}):
         weight = weights.get(when)
         rows.append(
             {
                 "date": when,
                 "weight_g": weight and weight.weight_g,
                 "% of baseline": weight and _percent(subject.percent_of_baseline(weight.weight_g)),
-                "rewards": rewards_text(rewards.get(when, {})),
+                "rewards": rewards_on(when, sessions, virtual=subject.virtual),
                 "reason": weight and weight.reason,
             }
         )
@@ -92,8 +98,14 @@ def _show(args: argparse.Namespace) -> None:
 def _add(args: argparse.Namespace) -> None:
     """register an animal, or change its details"""
     details = (args.species, args.strain, args.sex, args.born, args.baseline_g)
+    own = _pairs(args.set, "--set")
+    for name in own:
+        if heading_key(name) in map(heading_key, SUBJECT_COLUMNS):
+            raise BadInput(
+                f"--set is for the lab's own columns. For {name}, see this command's --help."
+            )
     with open_records(lab_folder(args), write=True) as records:
-        before = register(records, Subject(args.id, *details, columns=_pairs(args.set, "--set")))
+        before = register(records, Subject(args.id, *details, columns=own))
     print(f"{'Updated' if before else 'Registered'} {args.id}.")
 
 
@@ -130,7 +142,7 @@ def _bring_in(
         with open_records(lab_folder(args), write=True) as records:
             result = importer(records, source)
     except BadInput as error:
-        hint = _DATES_HINT if str(error).endswith("year-month-day.") else ""
+        hint = next((hint for end, hint in _HINTS.items() if str(error).endswith(end)), "")
         raise BadInput(f"{error}{hint} Nothing was imported.") from None
     counts = f"{result.added} new, {len(result.changes)} changed, {result.unchanged} as they were"
     print(*result.changes, f"Imported {what}: {counts}.", *result.notes, sep="\n")

@@ -68,6 +68,8 @@ def admit(
                 f"The study has {due.stage.experiment} due for {subject}, so this "
                 "session is no part of it."
             )
+        else:
+            warnings.append(f"The study has nothing due for {subject}. {due.standing.why}")
     if reason:
         context["reason"] = reason
     good = due.standing.counted if due else []

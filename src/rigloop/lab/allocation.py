@@ -1,7 +1,7 @@
 """Random, balanced allocation of animals to a study's groups, cohorts and boxes."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations, product
 from string import ascii_uppercase
 
@@ -12,6 +12,9 @@ from rigloop.core.errors import BadInput
 from rigloop.core.seeds import random_stream
 from rigloop.lab.subjects import Subject, key
 from rigloop.storage.tables import heading_key
+
+Kind = tuple[str, ...]
+"""An animal's stratum, then its letter for each factor."""
 
 
 class Place(msgspec.Struct, frozen=True):
@@ -47,19 +50,49 @@ def allocate(
     for subject, place in placed:
         balance.add(stratum(study, subject), place.groups, place.letters)
     in_order = sorted(newcomers, key=lambda subject: key(subject.id))  # the file's order is moot
-    first_cohort = 1 + max((place.cohort for _, place in placed), default=0)
-    # Drawn apart from the groups, so that neither box nor time of day gives a blinded one away.
-    turns = rng.permutation(len(in_order)).tolist()
     choices = [(each, {f: shares[f][letter] for f, letter in each.items()}) for each in options]
-    places = {}
-    for turn, index in zip(turns, rng.permutation(len(in_order)), strict=True):
+    drawn = {}
+    for index in rng.permutation(len(in_order)):
         subject, alike = in_order[index], stratum(study, in_order[index])
         shuffled = (choices[each] for each in rng.permutation(len(choices)))
         letters, groups = min(shuffled, key=lambda each: balance.excess(alike, each[1], each[0]))
         balance.add(alike, groups, letters)
-        cohort, box = divmod(turn, len(study.boxes))
-        places[subject.id] = Place(groups, letters, first_cohort + cohort, study.boxes[box])
-    return places
+        drawn[subject.id] = groups, letters, (*alike, *letters.values())
+    # By letters, not groups, so that no box gives a blinded group away.
+    before = [
+        ((*stratum(study, each), *place.letters.values()), place.box) for each, place in placed
+    ]
+    boxes = _boxed(study.boxes, {name: each[2] for name, each in drawn.items()}, before)
+    first_cohort = 1 + max((place.cohort for _, place in placed), default=0)
+    return {
+        name: Place(*drawn[name][:2], first_cohort + turn, box)
+        for box, names in boxes.items()
+        for name, turn in zip(names, rng.permutation(len(names)).tolist(), strict=True)
+    }
+
+
+def _boxed(
+    boxes: Sequence[str], kinds: Mapping[str, Kind], before: Iterable[tuple[Kind, str]]
+) -> dict[str, list[str]]:
+    """Each box's animals, dealt out so that no kind of animal gathers in one box."""
+
+    def traits(kind: Kind, box: str) -> list[object]:
+        return [box, (box, kind), *((box, *each) for each in enumerate(kind))]
+
+    counts = Counter(trait for each in before for trait in traits(*each))
+    ranks = {kind: rank for rank, kind in enumerate(dict.fromkeys(kinds.values()))}
+    waiting = sorted(kinds, key=lambda name: ranks[kinds[name]])
+    dealt: dict[str, list[str]] = {box: [] for box in boxes}
+    for start in range(0, len(waiting), len(boxes)):
+        names = waiting[start : start + len(boxes)]
+        free = sorted(boxes, key=lambda box: counts[box])[: len(names)]
+        for name in names:
+            options = {box: traits(kinds[name], box) for box in free}
+            box = min(free, key=lambda box: sum(counts[each] for each in options[box]))
+            free.remove(box)
+            counts.update(options[box])
+            dealt[box].append(name)
+    return dealt
 
 
 def stratum(study: Study, subject: Subject) -> tuple[str, ...]:

@@ -7,8 +7,9 @@ import msgspec
 
 from rigloop.core.errors import BadInput, suggest
 from rigloop.lab.agenda import agenda, doses_of, subject_context, weight_context
-from rigloop.lab.enrolment import enrolment_of, members
+from rigloop.lab.enrolment import Enrolled, enrolment_of, members
 from rigloop.lab.index import sessions_of
+from rigloop.lab.progress import Standing, standing
 from rigloop.lab.records import open_records
 from rigloop.lab.subjects import Subject, find_subject, key, registered
 from rigloop.lab.summary import Session
@@ -30,6 +31,12 @@ def set_excluded(session: Session, excluded: bool, reason: str) -> Amendment:
 def accept(session: Session, reason: str) -> Amendment:
     if session.status == "complete":
         raise BadInput("This session completed, so there is nothing to accept. Try --include.")
+    before, after = map(_standing_of, (session, msgspec.structs.replace(session, accepted=True)))
+    if before and after:
+        for other in (each for each in before.counted if each not in after.counted):
+            raise BadInput(
+                f"{other.folder} counts for that day. To replace it, --exclude it first."
+            )
     return _append(session, Amendment(f"accepted, though {session.status}", reason, accepted=True))
 
 
@@ -79,11 +86,46 @@ def set_subject(session: Session, subject_id: str, reason: str) -> Amendment:
 
 def swap(one: Session, other: Session, reason: str) -> list[Amendment]:
     """Two animals were in each other's boxes. Each keeps its own weight, treatments and day."""
+    if one.date != other.date or lab_of(one) != lab_of(other):
+        raise BadInput(
+            f"These sessions, of {one.date} and {other.date}, are not of one day in one lab's "
+            "folder. Check the paths, or correct each with --subject."
+        )
     amendments = [
         _as_run_by(session, twin.subject, reason, twin)
         for session, twin in ((one, other), (other, one))
     ]
     return [_append(*each) for each in zip((one, other), amendments, strict=True)]
+
+
+def why_not_counted(session: Session) -> str | None:
+    """A sentence, if the session's animal is in a study for which it does not count."""
+    if (stands := _standing_of(session)) is None:
+        return None
+    if any(each.folder == session.folder for each in stands.counted):
+        return None
+    causes = (cause for each, cause in stands.passed_over if each.folder == session.folder)
+    cause = next(causes, "it was not what was due")
+    return f"This session of {session.subject} does not count for the study: {cause}."
+
+
+def _standing_of(session: Session) -> Standing | None:
+    """Its animal's, with this session in place of the stored one."""
+    if enrolled := _enrolment(session):
+        stored = sessions_of(lab_of(session), session.subject)
+        sessions = [session if each.folder == session.folder else each for each in stored]
+        return standing(enrolled.file.study, enrolled.subject, sessions)
+    return None
+
+
+def _enrolment(session: Session) -> Enrolled | None:
+    """None also for a session of a study that its animal has since left for another."""
+    with open_records(lab_of(session)) as records:
+        subject = find_subject(records, session.subject)
+        enrolled = subject and enrolment_of(records, lab_of(session), subject)
+    if enrolled and session.context.get("study") in (None, enrolled.file.study.name):
+        return enrolled
+    return None
 
 
 def _as_run_by(
@@ -92,7 +134,7 @@ def _as_run_by(
     check_subject(subject_id)
     if key(subject_id) == key(session.subject):
         raise BadInput(f"This session is already that of {session.subject}. Name the other animal.")
-    if twin and (twin.date, twin.experiment) == (session.date, session.experiment):
+    if twin and twin.experiment == session.experiment:
         context = dict(twin.context)
     else:
         subject_id, context = _context_for(session, subject_id)
@@ -120,12 +162,10 @@ def _context_for(session: Session, subject_id: str) -> tuple[str, dict[str, Any]
 
 def _treatments_of_study(session: Session) -> list[str]:
     """Under their own names and their blinded ones. Empty for a session that is in no study."""
+    if "study" not in session.context or (enrolled := _enrolment(session)) is None:
+        return []
+    study, stage, day = enrolled.file.study, session.context["stage"], session.context["day"]
     with open_records(lab_of(session)) as records:
-        subject = find_subject(records, session.subject)
-        enrolled = enrolment_of(records, lab_of(session), subject) if subject else None
-        if enrolled is None or "study" not in session.context:
-            return []
-        study, stage, day = enrolled.file.study, session.context["stage"], session.context["day"]
         places = [each.place for each in members(records, enrolled.file)]
     seen = [name for place in places for name in treatments_due(study, place, stage, day)]
     return list(dict.fromkeys([*(each.name for each in study.treatments), *seen]))

@@ -30,6 +30,7 @@ _ID = [
     "name",
 ]
 _SUMMARIES = ("total", "sum", "mean", "average", "median", "sd", "stdev", "sem")
+_AFTER_SUMMARIES = ("n", "count", "min", "max", "std", "se")  # These alone could be IDs.
 SUBJECT_COLUMNS: Columns = {
     "id": _ID,
     "species": [],
@@ -202,8 +203,11 @@ def _begun(table: Table) -> Imported:
 def _without_summary(table: Table) -> Table:
     """A sheet often ends in rows of totals or means, which are no animals."""
     labels, end = table.text("id" if "id" in table else "date"), len(table)
-    while end and heading_key(labels[end - 1]) in _SUMMARIES:
-        end -= 1
+    for row in reversed(range(end)):
+        if (label := heading_key(labels[row])) in _SUMMARIES:
+            end = row
+        elif label not in _AFTER_SUMMARIES:
+            break
     columns = {name: cells[:end] for name, cells in table.columns.items()}
     return replace(table, lines=table.lines[:end], columns=columns)
 

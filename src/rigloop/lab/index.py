@@ -22,7 +22,7 @@ from rigloop.storage.folders import HEADER_FILE, SESSION_FILE
 
 FILE = "index.sqlite"
 WAIT_FOR_LOCK_S = 2
-_TABLE = "sessions_1"  # A new layout takes a new name, and so starts empty.
+_TABLE = "sessions_2"  # A new layout takes a new name, and so starts empty.
 _SAVE_EVERY = 500
 
 Progress = Callable[[float, float], None]
@@ -86,13 +86,18 @@ def _stamps(lab: Path, only: str | None = None) -> Iterator[tuple[str, str | Non
     for subject in _folders(lab):
         is_wanted = only is None or key(subject.name) == only
         for folder in _folders(subject.path):
-            amendments = amendment_names(folder.path)
+            name = f"{subject.name}/{folder.name}"
+            try:
+                amendments = amendment_names(folder.path)
+            except OSError:
+                if is_wanted:
+                    yield name, "unreadable"  # Reading it will fail, and so name it.
+                continue
             if not (is_wanted or amendments):
                 continue
-            if (stamp := _stamp(folder.path, amendments)) or Path(
-                folder.path, HEADER_FILE
-            ).exists():
-                yield f"{subject.name}/{folder.name}", stamp
+            stamp = _stamp(folder.path, amendments)
+            if stamp or Path(folder.path, HEADER_FILE).exists():
+                yield name, stamp
 
 
 def _stamp(folder: str, amendments: list[str]) -> str | None:

@@ -14,7 +14,7 @@ from rigloop.lab.enrolment import current_studies, enrolled_in_study, members, o
 from rigloop.lab.index import Listing, list_sessions, sessions_of
 from rigloop.lab.launch import Started, running_subjects
 from rigloop.lab.records import Records, open_records
-from rigloop.lab.rewards import rewards_by_day
+from rigloop.lab.rewards import rewards_on
 from rigloop.lab.stages import layers_for
 from rigloop.lab.subjects import key, registered
 from rigloop.lab.summary import Session
@@ -44,6 +44,7 @@ class Due(msgspec.Struct, frozen=True):
     warning: str | None
     needs_reason: bool
     rewards_today: dict[str, int]
+    rewards_today_ul: float | None
 
 
 def morning(lab: Path) -> list[Due]:
@@ -172,7 +173,7 @@ def _row(due: Agenda, sessions: Sequence[Session], notes: list[str], running: se
         due.doses,
         verdict.sentence if verdict else None,
         bool(verdict and verdict.stops and state == "due"),
-        rewards_by_day(sessions, virtual=subject.virtual).get(due.date, {}),
+        *rewards_on(due.date, sessions, virtual=subject.virtual),
     )
 
 

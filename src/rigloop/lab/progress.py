@@ -24,6 +24,20 @@ class Standing:
     def counted_on(self, day: date) -> Session | None:
         return next((each for each in self.counted if each.date == day), None)
 
+    def study_days(self, study: Study) -> dict[str, int]:
+        """By folder, each counted session's day of the whole study. One that is lost or excluded
+        leaves a gap, so that the later ones keep their numbers."""
+        ran = [*self.counted, *(each for each, _ in self.passed_over if each.excluded)]
+        before, total = {}, 0
+        for stage in study.stages:
+            before[stage.name] = total
+            days = [each.context["day"] for each in ran if each.context["stage"] == stage.name]
+            total += max([0 if stage.criteria else stage.days or 0, *days])
+        return {
+            each.folder: before[each.context["stage"]] + each.context["day"]
+            for each in self.counted
+        }
+
 
 def flaw(session: Session, *, virtual: bool, least_duration_s: float | None = None) -> str | None:
     """Why nothing may be built on this session, or None if it is a good one."""

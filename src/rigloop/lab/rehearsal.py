@@ -7,7 +7,7 @@ from datetime import date, timedelta
 from pathlib import Path
 from typing import Any
 
-from rigloop.configs.experiment import Layer, SimSettings, read_experiment
+from rigloop.configs.experiment import Layer, SimSettings
 from rigloop.configs.study import Study, StudyFile
 from rigloop.core.errors import BadInput
 from rigloop.core.seeds import random_stream
@@ -85,11 +85,10 @@ def rehearse(
         jobs = [(mouse, _job(lab, mouse, each, seed)) for mouse, each in due if each]
         if not (going := [mouse for mouse, _ in jobs]):
             break
-        for mouse, (session, learned) in zip(
-            going, executor.map(_run, [job for _, job in jobs]), strict=True
-        ):
+        results = executor.map(_run, [job for _, job in jobs])
+        for (mouse, job), (session, learned) in zip(jobs, results, strict=True):
             mouse.sessions.append(session)
-            mouse.memory[session.experiment] = learned
+            mouse.memory[job.experiment] = learned
             progress(done := done + 1, total)
         remember(lab, [mouse.sessions[-1] for mouse in going])
     return notes
@@ -161,7 +160,7 @@ def _job(lab: Path, mouse: Mouse, due: Agenda, seed: int) -> Job:
         for treatment in treatments:
             value *= file.study.rehearsal.treatments.get(treatment.name, {}).get(name, 1)
         sim[name] = min(value, LIMITS.get(name, value))
-    learned = mouse.memory.get(read_experiment(experiment).name, {})
+    learned = mouse.memory.get(experiment, {})
     layers = [Layer(f"{file.source}, stage {due.stage.name}", {"sim": {**sim, **learned}})]
     rig = file.rig(place.box)
     return Job(

@@ -1,17 +1,29 @@
 """What an animal has been given to eat and drink in its sessions."""
 
+from collections import Counter
 from collections.abc import Iterable
 from datetime import date
+from typing import NamedTuple
 
 from rigloop.lab.summary import Session
 
 
-def rewards_by_day(sessions: Iterable[Session], *, virtual: bool) -> dict[date, dict[str, int]]:
-    """Each dispenser's deliveries to one animal. It ate those of a failed session too."""
-    totals: dict[date, dict[str, int]] = {}
+class Rewards(NamedTuple):
+    deliveries: dict[str, int]
+    """By dispenser or valve."""
+    volume_ul: float | None
+    """From all the valves. None if there were none."""
+
+    def __str__(self) -> str:
+        counts = [f"{count} {port}" for port, count in self.deliveries.items()]
+        return ", ".join(counts if self.volume_ul is None else [*counts, f"{self.volume_ul:g} µl"])
+
+
+def rewards_on(day: date, sessions: Iterable[Session], *, virtual: bool) -> Rewards:
+    """One animal's total. It had those of a failed or excluded session too."""
+    deliveries, volumes_ul = Counter[str](), []
     for session in sessions:
-        if session.simulated == virtual:
-            day = totals.setdefault(session.date, {})
-            for dispenser, count in session.rewards.items():
-                day[dispenser] = day.get(dispenser, 0) + count
-    return totals
+        if (session.date, session.simulated) == (day, virtual):
+            deliveries.update(session.rewards)
+            volumes_ul += [] if session.rewards_ul is None else [session.rewards_ul]
+    return Rewards(dict(deliveries), round(sum(volumes_ul), 6) if volumes_ul else None)

@@ -1,5 +1,6 @@
 """The register of animals."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
 from datetime import date
@@ -16,8 +17,14 @@ SEXES = {
     **dict.fromkeys(["f", "female", "♀"], "F"),
     **dict.fromkeys(["u", "unknown"], "U"),
 }
-SPECIES = {"mouse": "Mus musculus", "mice": "Mus musculus", "rat": "Rattus norvegicus"}
-PLAUSIBLE_G = {"mus musculus": ("mouse", 0.5, 100), "rattus norvegicus": ("rat", 3, 1_500)}
+SPECIES = {
+    **dict.fromkeys(["mouse", "mice", "m. musculus"], "Mus musculus"),
+    **dict.fromkeys(["rat", "rats", "r. norvegicus"], "Rattus norvegicus"),
+}
+PLAUSIBLE_G = {
+    ("mouse", "mice", "mus", "musculus"): (0.5, 100),
+    ("rat", "rats", "rattus", "norvegicus"): (3, 1_500),
+}
 
 
 class Subject(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -47,8 +54,10 @@ class Subject(msgspec.Struct, frozen=True, omit_defaults=True):
 
     def check_weight(self, weight_g: float) -> None:
         """An animal of no stated species is held to a mouse's range."""
-        species = (self.species or "Mus musculus").casefold()
-        animal, least_g, most_g = PLAUSIBLE_G.get(species, (species, 0.01, 100_000))
+        animal, (least_g, most_g) = self.species or "mouse", (0.01, 100_000.0)
+        for names, limits in PLAUSIBLE_G.items():
+            if any(word in names for word in re.findall(r"\w+", animal.casefold())):
+                animal, (least_g, most_g) = names[0], limits
         if not least_g <= weight_g <= most_g:
             raise BadInput(
                 f"{weight_g:g} g for {self.id} is outside {least_g:g} to {most_g:g} g, the range "
@@ -100,7 +109,10 @@ def register(records: Records, given: Subject) -> Subject | None:
         )
     known = msgspec.to_builtins(before) if before else {}
     merged = known | msgspec.to_builtins(_in_standard_words(given))
-    merged["columns"] = known.get("columns", {}) | given.columns
+    merged["columns"] = dict(known.get("columns", {}))
+    spelt = {name.casefold(): name for name in merged["columns"]}
+    for name, value in given.columns.items():
+        merged["columns"][spelt.get(name.casefold(), name)] = value
     subject = msgspec.convert(merged, Subject)
     if subject.baseline_weight_g is not None:
         subject.check_weight(subject.baseline_weight_g)

@@ -35,7 +35,9 @@ class Session(msgspec.Struct, gc=False):
     variables: dict[str, Any]
     """The persistent ones, as the session left them."""
     rewards: dict[str, int]
-    """Deliveries, by dispenser."""
+    """Deliveries, by dispenser or valve."""
+    rewards_ul: float | None
+    """What all the valves gave. None on a rig that has no valve."""
     warnings: int
     excluded: bool
     accepted: bool
@@ -62,6 +64,8 @@ def summarise(stored: "Stored") -> Session:
     plan, folder = stored.plan, stored.path.parent
     now = corrected(folder, stored.subject, plan["context"], stored.measures)
     day = now.context.get("date")
+    valves = [port for port, wire in plan["wiring"].items() if "volume_ul" in wire]
+    volumes_ul = [now.measures.get(f"{port}_ul", 0.0) for port in valves]
     return Session(
         folder=str(folder),
         subject=now.subject,
@@ -78,6 +82,7 @@ def summarise(stored: "Stored") -> Session:
         measures={name: _finite(value) for name, value in now.measures.items()},
         variables={k: v for k, v in stored.variables.items() if k in plan["persistent"]},
         rewards={port: each["earned"] + each["manual"] for port, each in stored.rewards.items()},
+        rewards_ul=round(sum(volumes_ul), 6) if valves else None,
         warnings=len(stored.warnings),
         excluded=now.excluded,
         accepted=now.accepted,

@@ -70,14 +70,14 @@ def study_table(lab: Path, study: str | None = None, unblind: bool = False) -> S
     names = _TreatmentNames(design, enrolled)
     parts = []
     for animal in animals:
-        numbers = {each.folder: n for n, each in enumerate(animal.standing.counted, 1)}
+        numbers = animal.standing.study_days(design)
         own = [*((each, None) for each in animal.standing.counted), *animal.standing.passed_over]
         for session, cause in sorted(own, key=lambda each: each[0].order):
             parts.append(
                 _Parts(
                     _who(animal.enrolled, shown),
                     own_columns[animal.enrolled.subject.id],
-                    _when(session, numbers.get(session.folder), cause),
+                    _when(session, numbers.get(session.folder), cause) | _weighed(session, animal),
                     _treated(session, shown, names.of(session)),
                     session.measures,
                     _outcome(session),
@@ -119,14 +119,18 @@ class _TreatmentNames:
 
 def _own_columns(subjects: list[Subject]) -> dict[str, Row]:
     """By ID, as typed, except that a column of numbers gets decimal points and empty gaps."""
-    rows: dict[str, Row] = {subject.id: dict(subject.columns) for subject in subjects}
-    for name in dict.fromkeys(name for row in rows.values() for name in row):
+    spelt: dict[str, str] = {}  # Two files may have headed one column in different cases.
+    rows: dict[str, Row] = {
+        subject.id: {spelt.setdefault(n.casefold(), n): cell for n, cell in subject.columns.items()}
+        for subject in subjects
+    }
+    for name in spelt.values():
         filled = [row for row in rows.values() if not is_missing(row.get(name, ""))]
         if filled and all(is_number(row[name]) for row in filled):
-            commas = [row for row in filled if "," in row[name]]
+            foreign = [row for row in filled if {",", "−"} & set(row[name])]
             with suppress(BadCell):  # 1,234 could be either, so it stays as typed
-                numbers = parse_numbers([row[name] for row in commas])
-                for row, number in zip(commas, numbers, strict=True):
+                numbers = parse_numbers([row[name] for row in foreign])
+                for row, number in zip(foreign, numbers, strict=True):
                     row[name] = repr(number)
             for row in rows.values():
                 row[name] = None if is_missing(row.get(name, "")) else row[name]
@@ -160,9 +164,15 @@ def _when(session: Session, study_day: int | None, cause: str | None) -> Row:
         "simulated": session.simulated,
         "counts": cause is None,
         "why_not": cause,
-        "weight_g": context.get("weight_g"),
-        "weight_percent": context.get("weight_percent"),
     }
+
+
+def _weighed(session: Session, animal: Animal) -> Row:
+    """The weight may have been entered after the session, and the baseline corrected since."""
+    recorded = (each.weight_g for each in animal.weights if each.date == session.date)
+    weight_g = session.context.get("weight_g") or next(recorded, None)
+    percent = animal.enrolled.subject.percent_of_baseline(weight_g)
+    return {"weight_g": weight_g, "weight_percent": percent}
 
 
 def _treated(session: Session, study: Study, treatments: Mapping[str, Treatment]) -> Row:
@@ -195,6 +205,7 @@ def _treated(session: Session, study: Study, treatments: Mapping[str, Treatment]
 def _outcome(session: Session) -> Row:
     return {
         "rewards": sum(session.rewards.values()),
+        **({} if session.rewards_ul is None else {"rewards_ul": session.rewards_ul}),
         "duration_s": session.duration_s,
         "warnings": session.warnings,
         "reason": session.context.get("reason"),

@@ -67,6 +67,26 @@ def doses_due(
     return doses
 
 
+def blinding_leaks(study: Study) -> list[str]:
+    """A sentence for each blinded factor whose groups can be told apart by what is due."""
+
+    def routine(factor: str, group: str) -> frozenset[object]:
+        return frozenset(
+            (each.stage, day, each.ml_per_kg, each.before_min, frozenset(others.items()))
+            for each in study.treatments
+            if each.to.get(factor) == group
+            for others in [{name: to for name, to in each.to.items() if name != factor}]
+            for day in each.days or [None]
+        )
+
+    return [
+        f"'{factor}' is blinded, but its groups' treatments differ in their days, volumes or "
+        "times, which gives them away. Make them alike."
+        for factor in study.blind
+        if len({routine(factor, group) for group in study.groups[factor]}) > 1
+    ]
+
+
 def as_done(dose: Dose, given: bool, volume_ml: float | None, weight_g: float | None) -> Dose:
     """With no volume stated, one that was given was given as due."""
     if volume_ml is not None and not 0 < volume_ml <= MOST_ML_PER_KG * (weight_g or 100) / 1000:

@@ -9,6 +9,8 @@ from rigloop.lab.records import Records
 from rigloop.lab.subjects import Subject, key
 
 LARGEST_DAILY_CHANGE = 0.2
+LARGEST_LOSS = 0.4  # over any time, or 2.2 for 22 would pass after a week away
+HIGHEST_PERCENT = 130  # of baseline, for an animal on restriction
 _OR = "or give a --reason to run all the same."
 
 
@@ -89,7 +91,7 @@ def check_no_jump(records: Records, subject: Subject, day: date, side: str) -> N
         return
     (first, first_g, *_), (last, last_g, *_) = sorted(rows)
     change, days = last_g / first_g - 1, (date.fromisoformat(last) - date.fromisoformat(first)).days
-    if round(abs(change), 9) >= round(LARGEST_DAILY_CHANGE * days, 9):
+    if round(abs(change), 9) >= round(LARGEST_DAILY_CHANGE * days, 9) or change <= -LARGEST_LOSS:
         raise BadInput(
             f"{subject.id} goes from {first_g:g} g on {first} to {last_g:g} g on {last}, a "
             f"jump of {100 * change:+.0f} %. Correct it, or give a reason if it is right."
@@ -126,4 +128,6 @@ def judge(subject: Subject, weight_g: float | None, limits: WeightLimits | None)
         )
     if percent < limits.target_percent:
         return Verdict(f"{state}, below the target of {limits.target_percent:g} %.")
+    if percent > HIGHEST_PERCENT:
+        return Verdict(f"{state}. Check both weights before giving a dose by weight.")
     return None
