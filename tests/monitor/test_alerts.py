@@ -86,3 +86,28 @@ def test_a_webhook_that_fails_is_tried_again_and_is_itself_an_alert(hook):
 def test_a_webhook_must_be_a_web_address(tmp_path):
     with pytest.raises(BadInput, match="http"):
         Webhook((tmp_path / "file").as_uri(), Alerts())
+
+
+FAULTY_RIG = """
+name = "box"
+devices.board = { driver = "firmata", port = "none" }
+ports.poke = { device = "board", pin = 2, stuck_s = 0.3 }
+ports.light = { device = "board", pin = 8 }
+ports.chute = { device = "board", pin = 3 }
+ports.pellet = { device = "board", pin = 9, pulse_s = 0.05, sensor = "chute", confirm_s = 0.3 }
+"""
+
+
+def test_a_real_sessions_jam_stuck_beam_and_idle_animal_become_alerts(tmp_path):
+    (tmp_path / "box.toml").write_text(FAULTY_RIG)
+    faults = 'sim.faults=[{kind="jam", on="pellet"}, {kind="stuck", on="poke"}]'
+    start = {"subject": "m1", "experiment": "holebox", "rig": "box.toml", "simulated": True}
+    options = Options(tmp_path, tmp_path / "sessions", port=0, quiet_s=1)
+    with monitor(options) as running, page_of(running.url) as page:
+        assert page.ask("Start", settings=[faults, "duration_s=120"], **start) == {}
+        session = page.card()["session"]
+        page.ask("Command", session=session, command="reward")
+        expected = {"jam:pellet", "stuck:poke", "no_response"}
+        page.until(lambda now: {alert["label"] for alert in now["alerts"]} >= expected)
+        page.ask("Command", session=session, command="stop")
+        page.until(lambda now: now["cards"][0]["stored_as"])

@@ -4,7 +4,7 @@ import { sessionLink } from "./overview.js";
 
 function make(alert) {
   const who = [alert.subject, alert.rig].filter(Boolean).join(" · ") || alert.pc || "Monitor";
-  const simulated = alert.simulated ? " (simulated)" : "";
+  const simulated = alert.simulated && alert.rig !== "simulated" ? " (simulated)" : "";
   const refusal = el("output.bad");
   const done = () =>
     acknowledge(alert.number).catch((error) => refusal.replaceChildren(error.message));

@@ -62,7 +62,7 @@ export function raster(host, { stretch }) {
   return (latest) => {
     lanes = latest;
     redraw();
-    const counted = lanes.filter((lane) => !lane.labels.length);
+    const counted = lanes.filter((lane) => lane.kind !== "state" && lane.kind !== "stimulus");
     fill(counts, ...counted.map((lane) => el("span", `${lane.name} × ${lane.onsets}`)));
     fill(key, ...lanes.map((lane) => legend(lane.labels, colourOrder(lane))));
   };

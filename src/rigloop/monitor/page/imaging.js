@@ -100,14 +100,16 @@ export function pca(host) {
   };
   function paint(ctx, x, y) {
     const order = ranked(now.labels);
-    const colours = [colour("quiet"), ...now.labels.map((each) => category(order.indexOf(each)))];
+    const blank = order.length ? colour("quiet") : category(0);
+    const colours = [blank, ...now.labels.map((each) => category(order.indexOf(each)))];
     const [xs, ys] = now.scores;
     ctx.lineCap = "round";
     xs.forEach((score, at) => {
       if (score == null || xs[at - 1] == null) return;
+      const isBold = now.stimuli[at] > 0 || !order.length;
       const isLast = at === xs.length - 1;
-      ctx.globalAlpha = (0.25 + (0.75 * at) / xs.length) * (now.stimuli[at] || isLast ? 1 : 0.5);
-      ctx.lineWidth = (now.stimuli[at] ? 2 : 1) * devicePixelRatio;
+      ctx.globalAlpha = (0.25 + (0.75 * at) / xs.length) * (isBold || isLast ? 1 : 0.5);
+      ctx.lineWidth = (isBold ? 2 : 1) * devicePixelRatio;
       ctx.strokeStyle = colours[now.stimuli[at]];
       ctx.beginPath();
       ctx.moveTo(x(xs[at - 1]), y(ys[at - 1]));
@@ -168,11 +170,12 @@ export function field(host, { choose, chosen, heading }) {
     spots = cells.flatMap((cell, at) =>
       x_px[at] == null ? [] : { cell, x: (x_px[at] + 0.5) * zoom, y: (y_px[at] + 0.5) * zoom },
     );
+    const radius = Math.min(Math.max(6, 4.5 * zoom), 140 / Math.sqrt(spots.length));
     for (const { cell, x, y } of spots) {
       const isChosen = cell === chosen.cell;
       Object.assign(ctx, { strokeStyle: category(+isChosen), lineWidth: isChosen ? 5 : 1.5 });
       ctx.beginPath();
-      ctx.arc(x, y, isChosen ? 14 : Math.min(10, 170 / Math.sqrt(spots.length)), 0, 7);
+      ctx.arc(x, y, radius + 4 * isChosen, 0, 7);
       ctx.stroke();
     }
     const size = image ? `${width} × ${height} px` : "no image";
