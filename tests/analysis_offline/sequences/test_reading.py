@@ -94,6 +94,45 @@ def test_no_transition_crosses_to_another_recording_animal_or_rater(run, column)
     assert run(text)["transitions"] == {"a": {"a": 1}, "b": {"b": 1}}
 
 
+@pytest.mark.parametrize(
+    "columns", ["id,file", "day,file", "mouse,file", "observation,video", "video,rat"]
+)
+def test_a_second_column_that_names_the_recording_separates_too(run, columns):
+    text = f"{columns},start,stop,behaviour\nx,1,0,1,a\nx,2,2,3,b\nx,1,4,5,a\nx,2,6,7,b\n"
+    assert run(text)["transitions"] == {"a": {"a": 1}, "b": {"b": 1}}
+
+
+def test_a_raters_passes_over_one_video_are_one_sequence(run):
+    result = run("id,rater,file,start,stop,behaviour\nv,r,one,0,1,a\nv,r,two,2,3,b\n")
+    assert result["transitions"] == {"a": {"b": 1}}
+    assert "(two) are joined" in result["warnings"][0]
+
+
+def test_rows_that_name_no_animal_are_pointed_out_and_can_be_chosen(run):
+    text = "mouse,start,stop,behaviour\nm1,1,2,a\n,3,4,b\n,5,6,c\n"
+    assert "no mouse on line 3, 4" in run(text)["warnings"][0]
+    assert run(text, "--subject", "No focal subject")["transitions"] == {"b": {"c": 1}}
+
+
+def test_a_behaviour_that_overlaps_itself_is_named_and_gives_no_negative_interval(run):
+    result = run("start,stop,behaviour\n0,10,a\n1,2,a\n3,4,a\n13,14,a\n")
+    assert (result["bouts"], result["mean_interval_s"]) == ({"a": 4}, {"a": 3})
+    assert all(part in result["warnings"][0] for part in ("2 bouts start before", "line 3"))
+
+
+@pytest.mark.parametrize("heading", ["state", "event", "type"])
+def test_starts_and_stops_are_paired_under_any_heading(run, heading):
+    result = run(f"time,behaviour,{heading}\n1,a,start\n3,a,stop\n")
+    assert (result["bouts"], result["total_s"]) == ({"a": 1}, {"a": 2})
+
+
+def test_a_lost_stop_in_a_plain_table_is_not_a_point_event(run):
+    result = run("start,stop,behaviour\n1,2,a\n3,,a\n5,6,b\n")
+    assert result["transitions"] == {"a": {"a": 1, "b": 1}}
+    assert (result["bouts_with_no_stop"], result["dropped"]) == ({"a": 1, "b": 0}, {})
+    assert "line 3" in result["warnings"][0]
+
+
 def test_no_transition_crosses_to_another_file_and_row_numbers_are_not_animals(run, tmp_path):
     text = "id,start,stop,behaviour\n1,0,1,a\n2,2,3,b\n"
     assert run(text, text)["transitions"] == {"a": {"b": 2}}
@@ -104,6 +143,7 @@ def test_an_unmatched_start_or_stop_is_named_and_counted(run):
     result = run("Time,Behavior,Status\n1,dig,START\n2,eat,STOP\n3,dig,START\n5,dig,STOP\n")
     assert (result["bouts"], result["total_s"]) == ({"dig": 2}, {"dig": 2})
     assert result["dropped"] == {"STOP without a START": 1}
+    assert result["bouts_with_no_stop"] == {"dig": 1}
     start, stop = result["warnings"][:2]
     assert all(part in start for part in ("unmatched START", "'dig'", "line 2"))
     assert all(part in stop for part in ("'eat'", "line 3"))
@@ -133,6 +173,9 @@ def test_a_behaviour_spelt_in_two_ways_is_named(run):
         (["start,stop,behaviour\n"], "no bouts"),
         (["start,stop\n1,2\n"], "behaviour"),
         (["Time,Behavior,Status\n1,dig,BEGIN\n"], "BEGIN"),
+        (["Time,Behavior,Status\n1,a,START\n2,a,START\n3,a,STOP\n9,a,STOP\n"], "STOP on line 5"),
+        (["Time,Behavior,Modifier,Status\n1,a,nose,START\n2,a,,STOP\n"], "unmatched START, 'a'"),
+        (["start,stop,behaviour\n1,2,dig\n", "--subject", "m1"], "No row names a subject"),
         ([PLAIN, "--subject", "hmi"], "'him'"),
         ([PLAIN, "--switch-at", "munt"], "'mount'"),
         ([PLAIN, "--ignore", "rets"], "'rest'"),
@@ -191,7 +234,7 @@ def test_real_labels_of_many_videos_and_raters(run, data):
     counts = bouts.table["behaviour"].value_counts().to_dict()
     assert counts == {"Supported": 42, "Unsupported": 30, "Grooming": 1}
     assert len(bouts.table) + bouts.dropped.total() == 5518
-    assert "line 5032" in bouts.notes[0]
+    assert "line 5032" in bouts.notes[1]
 
 
 def test_a_rehearsed_session_gives_its_pokes_or_its_states(run, tmp_path):

@@ -97,16 +97,14 @@ def summary(bouts: Bouts, results: Results) -> dict[str, Any]:
 
 
 def _timing(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    ended_s = table["stop_s"].where(~table["point"], table["start_s"])
-    table["duration_s"] = table["stop_s"] - table["start_s"]
-    before_s = ended_s.groupby([table["sequence"], table["behaviour"]]).shift()
-    table["interval_s"] = table["start_s"] - before_s
+    table = table.assign(unended=table["stop_s"].isna() & ~table["point"])
 
     def measured(keys: list[str]) -> pd.DataFrame:
         groups = table.groupby(keys)
         return pd.DataFrame(
             {
                 "bouts": groups.size(),
+                "bouts_with_no_stop": groups["unended"].sum(),
                 "total_s": groups["duration_s"].sum(min_count=1),
                 "mean_duration_s": groups["duration_s"].mean(),
                 "mean_interval_s": groups["interval_s"].mean(),
@@ -116,7 +114,7 @@ def _timing(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
     each, pooled = measured(["sequence", *WHOSE, "behaviour"]), measured(["behaviour"])
     pooled["latency_s"] = each.groupby("behaviour")["latency_s"].mean()
-    return {"behaviours": pooled.reset_index(), "sequences": each.reset_index()}
+    return {"behaviours": pooled.round(9).reset_index(), "sequences": each.round(9).reset_index()}
 
 
 def _transitions(

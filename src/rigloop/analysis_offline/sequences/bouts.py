@@ -13,6 +13,7 @@ import pandas as pd
 
 from rigloop.analysis_offline.results import some
 from rigloop.analysis_offline.sequences.scored import (
+    NO_SUBJECT,
     WHOSE,
     pair_starts_and_stops,
     places,
@@ -46,7 +47,7 @@ class Selection:
 @dataclass
 class Bouts:
     table: pd.DataFrame
-    """In order of `sequence` and then `start_s`; also `WHOSE`, `behaviour`, `point`, `stop_s`."""
+    """In order of `sequence` and then `start_s`; also `WHOSE`, `behaviour`, `point` and times."""
     dropped: Counter[str]
     notes: list[str]
 
@@ -71,9 +72,10 @@ def read_bouts(paths: Sequence[Path], selection: Selection | None = None) -> Bou
     if selection.compare in WHOSE[:-1]:
         rows["group"] = rows[selection.compare]
     rows["sequence"] = rows.groupby(WHOSE, sort=False).ngroup()
-    bouts.table = rows.sort_values(["sequence", "start_s"], kind="stable", ignore_index=True)[
-        ["sequence", *WHOSE, "behaviour", "point", "start_s", "stop_s"]
-    ]
+    rows = rows.sort_values(["sequence", "start_s"], kind="stable", ignore_index=True)
+    bouts.table = rows[["sequence", *WHOSE, "behaviour", "point", "start_s", "stop_s"]].assign(
+        duration_s=rows["stop_s"] - rows["start_s"], interval_s=_intervals_s(rows, notes)
+    )
     return bouts
 
 
@@ -124,7 +126,12 @@ def _drop(bouts: Bouts, unwanted: "pd.Series[bool]", why: str, detail: str | Non
 def _keep_only(bouts: Bouts, column: str, typed: str | None) -> None:
     if typed is not None:
         names = bouts.table[column]
-        other = names != find_name(typed, names.unique().tolist(), column)
+        if typed.lower() == NO_SUBJECT:
+            other = names != ""
+        elif (names == "").all():
+            raise BadInput(f"No row names a {column}, so none is '{typed}'. Leave out --{column}.")
+        else:
+            other = names != find_name(typed, names.unique().tolist(), column)
         others = some(name or "unnamed" for name in names[other].unique())
         _drop(bouts, other, f"another {column}", others)
 
@@ -179,6 +186,20 @@ def _unify_spelling(bouts: Bouts, column: str) -> None:
 
 def _replace(bouts: Bouts, column: str, names: dict[str, str]) -> None:
     bouts.table = bouts.table.assign(**{column: bouts.table[column].map(names)})
+
+
+def _intervals_s(rows: pd.DataFrame, notes: list[str]) -> "pd.Series[float]":
+    """Since the same behaviour last ended. Missing where it had not."""
+    same = [rows["sequence"], rows["behaviour"]]
+    ended_s = rows["stop_s"].where(~rows["point"], rows["start_s"])
+    intervals_s = (rows["start_s"] - ended_s.groupby(same).cummax().groupby(same).shift()).round(9)
+    if (early := intervals_s < 0).any():
+        notes.append(
+            f"{early.sum()} bouts start before the same behaviour's last has stopped: "
+            f"{places(rows[early])}. Each counts in full, with no interval. If they are of other "
+            "animals or recordings, head the column that says so 'subject' or 'recording'."
+        )
+    return intervals_s.mask(early)
 
 
 def _settle_points(bouts: Bouts, wanted: bool) -> None:

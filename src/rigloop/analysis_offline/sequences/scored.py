@@ -26,7 +26,9 @@ _REQUIRED = {
     "behaviour": ["behavior", "behaviour name", "behavior name", "label", "type", "event"],
 }
 _RECORDING = {
-    "observation id": ["observation", "recording", "recording id", "video", "video id"],
+    "observation id": ["observation"],
+    "recording": ["recording id", "recording name"],
+    "video": ["video id", "video name", "video file"],
     "date": [],
     "day": [],
     "session": ["session id"],
@@ -36,8 +38,16 @@ _OPTIONAL = {
     "stop_s": _in_seconds("stop", "stop time", "to", "end", "end time", "offset"),
     "duration_s": _in_seconds("duration"),
     "status": ["behavior type", "behaviour type"],
-    "subject": ["subject id", "animal", "animal id", "mouse", "mouse id"],
-    "rater": ["experimenter", "observer", "scorer", "annotator", "coder"],
+    "subject": [
+        word + end
+        for word in ("subject", "animal", "mouse", "rat", "individual")
+        for end in ("", " id", " name")
+    ],
+    "rater": [
+        word + end
+        for word in ("rater", "experimenter", "observer", "scorer", "annotator", "coder")
+        for end in ("", " id", " name")
+    ],
     "id": [],
     "file": ["file name"],
     **_RECORDING,
@@ -45,13 +55,15 @@ _OPTIONAL = {
 _STATUSES = ("START", "STOP", "POINT", "STATE", "")
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]\d(?:[.,]\d*)?)")
 
+NO_SUBJECT = "no focal subject"
+"""BORIS's name for the subject of a row that names none."""
 WHOSE = ["file", "recording", "subject", "rater", "group"]
 """Rows that differ in any of these are never in one sequence."""
 
 
 def read_scored(path: Path, group_by: str | None, notes: list[str]) -> pd.DataFrame:
     """A row for each row of the file, with `WHOSE`, `behaviour`, `status`, times and `line`."""
-    table = read_table(path, _REQUIRED, _OPTIONAL)
+    table = _with_status(read_table(path, _REQUIRED, _OPTIONAL))
     start_s = _times(table, "start_s")
     stop_s = _times(table, "stop_s") if "stop_s" in table else start_s + _times(table, "duration_s")
     if "stop_s" not in table and "duration_s" not in table and "status" not in table:
@@ -63,7 +75,7 @@ def read_scored(path: Path, group_by: str | None, notes: list[str]) -> pd.DataFr
     rows = pd.DataFrame(
         {
             "file": str(path),
-            **_identities(table),
+            **_identities(table, notes),
             "group": _groups(table, group_by),
             "behaviour": ["" if is_missing(name) else name for name in table.text("behaviour")],
             "modifiers": _joined(table, modifiers),
@@ -76,6 +88,9 @@ def read_scored(path: Path, group_by: str | None, notes: list[str]) -> pd.DataFr
     # "None" is how BORIS writes an empty modifier, but it is also a fair name for a behaviour.
     named_none = [name.lower() == "none" for name in table.text("behaviour")]
     rows.loc[named_none, "behaviour"] = "None"
+    # A row with no stop is a point, unless that behaviour lasts elsewhere: then the stop is lost.
+    lasts = rows["behaviour"].isin(rows["behaviour"][stop_s > start_s])
+    rows.loc[lasts & np.isnan(stop_s) & (rows["status"] == ""), "status"] = "STATE"
     return rows
 
 
@@ -93,12 +108,27 @@ def pair_starts_and_stops(rows: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
         for start, stop in _pairs(same, status, times):
             stop_s[start], paired[stop] = times[stop], True
     rows = rows.assign(stop_s=stop_s, status=rows["status"].replace("START", "STATE"))[~paired]
-    if len(unended := rows[(rows["status"] == "STATE") & rows["stop_s"].isna()]):
+    unended = (rows["status"] == "STATE") & rows["stop_s"].isna()
+    _refuse_loose_pairs(rows[unended], rows[rows["status"] == "STOP"])
+    if unended.any():
         notes.append(
-            f"{len(unended)} unmatched START, counted as a bout of unknown length: "
-            f"{places(unended)}. Add the STOP."
+            f"{unended.sum()} unmatched START, counted as a bout but left out of the durations: "
+            f"{places(rows[unended])}. Add the STOP."
         )
     return rows
+
+
+def _refuse_loose_pairs(starts: pd.DataFrame, stops: pd.DataFrame) -> None:
+    """A spare START and a later spare STOP may be one bout, or what is left of two."""
+    same = [*WHOSE, "behaviour"]
+    first = starts.sort_values("start_s").drop_duplicates(same)
+    both = first.merge(stops, on=same, suffixes=("", "_stop")).query("start_s <= start_s_stop")
+    if len(both):
+        raise BadInput(
+            f"There is an unmatched START, {places(both[:1])}, and a spare STOP on line "
+            f"{both['line_stop'].iloc[0]}, so its bouts are ambiguous. Make START and STOP "
+            "alternate, with the same modifiers."
+        )
 
 
 def places(rows: pd.DataFrame) -> str:
@@ -140,6 +170,17 @@ def _clock_in_seconds(cell: str) -> str:
     return repr(round(math.fsum(parts), 9))
 
 
+def _with_status(table: Table) -> Table:
+    """A column of nothing but START and STOP is the status, however it is headed."""
+    if "status" in table or "stop_s" in table:
+        return table
+    for name in table.others:
+        words = {cell.upper() for cell in table.text(name)}
+        if "START" in words and words <= set(_STATUSES):
+            return replace(table, columns=table.columns | {"status": table.text(name)})
+    return table
+
+
 def _statuses(table: Table) -> list[str]:
     statuses = [cell.upper().removesuffix(" EVENT") for cell in table.text("status")]
     if "stop_s" in table and set(statuses).isdisjoint(_STATUSES[:-1]):
@@ -151,24 +192,41 @@ def _statuses(table: Table) -> list[str]:
     return statuses
 
 
-def _identities(table: Table) -> dict[str, list[str]]:
+def _identities(table: Table, notes: list[str]) -> dict[str, list[str]]:
     naming = [name for name in _RECORDING if name in table]
     # An ID that differs on every row only numbers the rows.
     has_id = "id" in table and len(set(table.text("id"))) < len(table)
     subject = "id" if has_id and "subject" not in table else "subject"
     if has_id and subject != "id":
         naming.append("id")
-    if not naming and not has_id and "file" in table:
+    # Beside a video's ID and a rater, `file` holds the labels: a rater may make several passes.
+    in_passes = subject == "id" and "rater" in table
+    if "file" in table and not in_passes:
         naming.append("file")
     recordings = _joined(table, naming)
     if not naming:
         above = {heading_key(row[0]): row[1] for row in table.preamble if len(row) > 1}
         recordings = [above.get("observationid", "").strip()] * len(table)
-    return {
+    identities = {
         "recording": recordings,
-        "subject": ["" if s.lower() == "no focal subject" else s for s in table.text(subject)],
+        "subject": ["" if s.lower() == NO_SUBJECT else s for s in table.text(subject)],
         "rater": table.text("rater"),
     }
+    files = pd.DataFrame(identities | {"file": table.text("file")}).drop_duplicates()
+    if len(joined := files[files.duplicated(list(identities))]):
+        notes.append(
+            f"{len(joined)} entries under '{table.headings['file']}' ({some(joined['file'], 2)}) "
+            "are joined to another with the same ID and rater, as a further pass over one "
+            "recording. If they are separate recordings, head that column 'recording'."
+        )
+    for name in (subject, "rater", *naming):
+        blank = [line for line, cell in zip(table.lines, table.text(name), strict=True) if not cell]
+        if 0 < len(blank) < len(table):
+            notes.append(
+                f"{table.path} has no {table.headings[name]} on line {some(blank)}. Those rows are "
+                "kept apart from the named ones. If they belong with the row above, fill it in."
+            )
+    return identities
 
 
 def _groups(table: Table, group_by: str | None) -> list[str]:
