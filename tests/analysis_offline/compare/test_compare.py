@@ -6,7 +6,7 @@ import pytest
 from sklearn.decomposition import PCA
 
 from rigloop.analysis_offline.compare import Pair, compare_days, hierarchical_bootstrap, p_boot
-from rigloop.analysis_offline.compare.bootstrap import across_animals
+from rigloop.analysis_offline.compare.bootstrap import across_animals, false_positive_rate
 from rigloop.analysis_offline.compare.cells import changes, mean_correlation
 from rigloop.analysis_offline.compare.geometry import grating_geometry, movie_geometry
 from rigloop.analysis_offline.compare.matching import match_by_masks, match_by_table
@@ -136,7 +136,16 @@ def test_a_change_that_the_animals_means_do_not_support_is_named():
     table = results.tables["bootstrap"].query("measure == 'reshaping'").set_index("group")
     assert table["p_boot"].tolist() == [1, 1, 1]
     assert table["change"]["treated minus control"] == pytest.approx(5.1 - 1.3 / 3, abs=0.05)
-    assert "means: reshaping (control)." in results.notes[0]
+    assert "3 animals in a group are too few" in results.notes[0]
+    assert "means: reshaping (control)." in results.notes[1]
+
+
+@pytest.mark.parametrize("animals", [3, 8])
+def test_the_stated_false_positive_rate_of_few_animals_is_what_they_give(animals):
+    rng = np.random.default_rng(0)
+    studies = rng.normal(size=(1000, animals, 1))
+    p = np.array([p_boot(hierarchical_bootstrap(each, rng, draws=400)) for each in studies])
+    assert np.mean(abs(p - 0.5) >= 0.475) == pytest.approx(false_positive_rate(animals), abs=0.03)
 
 
 def test_real_masks_are_matched_after_a_shift_a_shuffle_and_losses(day, data):

@@ -11,6 +11,8 @@ from rigloop.core.errors import BadInput
 
 DRAWS = 10_000
 FEWEST_ANIMALS = 3
+ENOUGH_ANIMALS = 20
+"""From about here the bootstrap keeps near its nominal rate, even if the animals differ."""
 TAIL = 0.025
 _CELLS_AT_ONCE = 2**16  # stays in the processor's cache
 
@@ -70,9 +72,25 @@ def across_animals(results: Results, rng: np.random.Generator) -> None:
         names = some(doubted["measure"] + " (" + doubted["group"] + ")")
         results.notes.insert(
             0,
-            f"Significant by the bootstrap, but not by a t test of the animals' means: {names}. "
-            "With few animals the bootstrap is too ready to find a change.",
+            f"Significant by the bootstrap, but not by a t test of the animals' means: {names}.",
         )
+    if (fewest := int(table["animals"].min())) < ENOUGH_ANIMALS:
+        results.notes.insert(
+            0,
+            f"{fewest} animals in a group are too few for the bootstrap to keep to 5 % false "
+            f"positives: if they differ from one another, expect up to "
+            f"{100 * false_positive_rate(fewest):.0f} %. Trust a change only if p_animals agrees.",
+        )
+
+
+def false_positive_rate(animals: int) -> float:
+    """At its worst, where animals differ far more than cells.
+
+    The draws then spread as a normal with the animals' biased variance, where a t is needed.
+    """
+    from scipy.special import ndtri, stdtr
+
+    return float(2 * stdtr(animals - 1, ndtri(TAIL) * np.sqrt(1 - 1 / animals)))
 
 
 def _tests(
