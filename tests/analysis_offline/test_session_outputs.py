@@ -14,8 +14,7 @@ from nwbinspector import Importance, inspect_nwbfile, load_config
 from pynwb import NWBHDF5IO
 
 import rigloop
-from rigloop.analysis_offline import nwb_copying
-from rigloop.analysis_offline.nwb import export_nwb
+from rigloop.analysis_offline.nwb import copying, export_nwb
 from rigloop.analysis_offline.pages import Page
 from rigloop.cli.main import main
 from rigloop.core.errors import BadInput
@@ -237,7 +236,7 @@ def test_nwb_export_holds_only_a_block_of_a_long_recording(poked, tmp_path, monk
     volts = np.arange(4_000_000, dtype=np.float64)
     with h5py.File(poked / "session.h5", "r+") as file:
         file["analog/probe/volts"] = file["analog/probe/time_s"] = volts
-    monkeypatch.setattr(nwb_copying, "BLOCK_BYTES", 1 << 20)
+    monkeypatch.setattr(copying, "BLOCK_BYTES", 1 << 20)
     with open_session(poked) as session:
         export_nwb(session, tmp_path / "warm.nwb")
         tracemalloc.start()

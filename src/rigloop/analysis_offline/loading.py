@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 import pandas as pd
 
-from rigloop.analysis_offline.session_report import session_report
+from rigloop.analysis_offline.report.summary import session_report
 from rigloop.core.errors import BadInput, suggest
 from rigloop.storage.digest import as_text
 from rigloop.storage.session import Session, open_session

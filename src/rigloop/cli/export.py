@@ -4,7 +4,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from rigloop.analysis_offline.session_report import session_report
+from rigloop.analysis_offline.report.summary import session_report
 from rigloop.cli.progress import progress_bar
 from rigloop.cli.session_options import add_session
 from rigloop.core.errors import RigloopError

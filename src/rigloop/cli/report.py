@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from rigloop.analysis_offline.session_report import TIMING, session_report
+from rigloop.analysis_offline.report.summary import TIMING, session_report
 from rigloop.core.errors import BadInput
 from rigloop.lab.records import FILE as RECORDS_FILE
 from rigloop.storage.folders import HEADER_FILE, SESSION_FILE
@@ -32,7 +32,7 @@ def run(args: Namespace) -> int:
         raise BadInput("--unblind is for a study. Give the lab's folder, or leave it out.")
     print_report(args.session, as_json=args.json)
     if not args.json:
-        from rigloop.analysis_offline.session_page import write_session_page
+        from rigloop.analysis_offline.report.page import write_session_page
 
         print(write_session_page(args.session))
     return 0

@@ -109,7 +109,7 @@ def _as_typed(request: asked.Command) -> Any:
 
 
 def _report(folder: Path) -> str:
-    from rigloop.analysis_offline.session_page import write_session_page
+    from rigloop.analysis_offline.report.page import write_session_page
 
     return write_session_page(folder).read_text(encoding="utf-8")
 

@@ -14,7 +14,7 @@ from pynwb.behavior import BehavioralTimeSeries, Position, SpatialSeries
 from pynwb.epoch import TimeIntervals
 from pynwb.event import EventsTable, TimestampVectorData
 
-from rigloop.analysis_offline.nwb_copying import Copies, nwb_name
+from rigloop.analysis_offline.nwb.copying import Copies, nwb_name
 from rigloop.storage.columns import units_of
 from rigloop.storage.digest import as_column
 from rigloop.storage.event_table import BLOCK

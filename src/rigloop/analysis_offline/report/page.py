@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from rigloop.analysis_offline.event_log import EventLog
 from rigloop.analysis_offline.pages import MOST_ROWS, Page
-from rigloop.analysis_offline.session_plots import list_trials, plot_behaviour, plot_trials
-from rigloop.analysis_offline.session_plots_imaging import plot_imaging
-from rigloop.analysis_offline.session_report import TIMING, session_report
+from rigloop.analysis_offline.report.behaviour import list_trials, plot_behaviour, plot_trials
+from rigloop.analysis_offline.report.event_log import EventLog
+from rigloop.analysis_offline.report.imaging import plot_imaging
+from rigloop.analysis_offline.report.summary import TIMING, session_report
 from rigloop.storage.digest import as_text
 from rigloop.storage.folders import SESSION_FILE
 from rigloop.storage.session import Session, open_session

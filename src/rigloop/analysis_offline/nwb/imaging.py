@@ -13,7 +13,7 @@ from pynwb.base import Images
 from pynwb.image import GrayscaleImage
 from pynwb.ophys import DfOverF, Fluorescence, ImageSegmentation, OpticalChannel, PlaneSegmentation
 
-from rigloop.analysis_offline.nwb_copying import Copies
+from rigloop.analysis_offline.nwb.copying import Copies
 from rigloop.core.errors import BadInput
 
 IMAGING_DETAILS = ("indicator", "location", "excitation_nm", "emission_nm")

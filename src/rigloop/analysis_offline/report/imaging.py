@@ -8,7 +8,7 @@ import h5py
 import numpy as np
 
 from rigloop.analysis_offline.pages import BLUE, ORANGE, Page
-from rigloop.analysis_offline.session_plots import POINTS, Draw
+from rigloop.analysis_offline.report.behaviour import POINTS, Draw
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -11,8 +11,8 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from rigloop.analysis_offline.event_log import EventLog, Floats
 from rigloop.analysis_offline.pages import BLUE, COLOURS, GREY, MOST_ROWS, ORANGE, Page
+from rigloop.analysis_offline.report.event_log import EventLog, Floats
 from rigloop.storage.session import Session
 
 if TYPE_CHECKING:

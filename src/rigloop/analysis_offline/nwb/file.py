@@ -11,10 +11,10 @@ import h5py
 from pynwb import NWBHDF5IO, NWBFile
 from pynwb.file import Subject
 
-from rigloop.analysis_offline.nwb_behaviour import add_behaviour
-from rigloop.analysis_offline.nwb_copying import Copies, nwb_name
-from rigloop.analysis_offline.nwb_imaging import IMAGING_DETAILS, add_imaging
-from rigloop.analysis_offline.session_report import session_report
+from rigloop.analysis_offline.nwb.behaviour import add_behaviour
+from rigloop.analysis_offline.nwb.copying import Copies, nwb_name
+from rigloop.analysis_offline.nwb.imaging import IMAGING_DETAILS, add_imaging
+from rigloop.analysis_offline.report.summary import session_report
 from rigloop.core.errors import BadInput
 from rigloop.lab.records import open_records
 from rigloop.lab.subjects import find_subject
