@@ -1,5 +1,7 @@
 import json
+import os
 import shutil
+import threading
 import time
 from pathlib import Path
 
@@ -10,6 +12,7 @@ import zmq
 
 from rigloop.core.errors import BadInput
 from rigloop.core.events import Event, Rows
+from rigloop.storage.journal import JournalReader, journal_path
 from rigloop.stream import Subscriber, send_command, subscribe, subscriber
 from rigloop.stream.publisher import Publisher
 from rigloop.stream.registry import Entry
@@ -120,3 +123,18 @@ def test_a_session_whose_folder_vanishes_is_saved_elsewhere(tmp_path):
     session = Stored(Path(output.splitlines()[-1]))
     assert [value for _, value in session.rows("note", "note")] == ["before", "after"]
     assert (session.status, "was saved in" in errors) == ("stopped", True)
+
+
+def test_a_stalled_disk_holds_up_no_message_and_loses_none(tmp_path, monkeypatch):
+    stalled, freed = threading.Event(), threading.Event()
+    monkeypatch.setattr(os, "fsync", lambda _: stalled.set() or freed.wait())
+    (tmp_path / "journal").mkdir()
+    with Publisher("p") as publisher, Subscriber(entry_of(publisher, tmp_path)) as listener:
+        publisher.begin(tmp_path)
+        wait_for(lambda: listener.poll() or listener.is_connected)
+        send(publisher, [0])
+        assert stalled.wait(20)
+        send(publisher, range(1, 50))
+        assert len(collect(listener, 50)) == 50
+        freed.set()
+    assert len(list(JournalReader(journal_path(tmp_path, "p")).items())) == 50

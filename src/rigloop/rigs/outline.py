@@ -72,6 +72,7 @@ def _methods(task_class: type[Task]) -> list[Method]:
     return methods
 
 
+@once_per_class
 def check_for_slips(task_class: type[Task]) -> None:
     """Refuse now what would otherwise end a session when its state is first reached."""
     methods = _methods(task_class)
@@ -121,6 +122,7 @@ def _is_rule(node: ast.AST) -> bool:
     return False
 
 
+@once_per_class
 def diagram(task_class: type[Task]) -> Diagram:
     """Every state that each state names, itself or through the methods that it names."""
     states = tuple(declarations(task_class).states)

@@ -35,7 +35,7 @@ def build_session_file(
     path = folder / SESSION_FILE
     if path.exists():
         raise RigloopError(f"{path} already exists, and is never overwritten.")
-    partial = path.with_suffix(".partial")
+    partial = path.with_suffix(".partial")  # One name, so that `recover` replaces a killed build.
     try:
         with h5py.File(partial, "w", locking=False) as file:
             digest, timing = Digest(), Timing()

@@ -45,6 +45,7 @@ class Publisher:
         self._journal: JournalWriter | None = None
         self._posted: deque[Item] = deque()
         self._sending = threading.Lock()
+        self._gathers = False
         self._wake = threading.Event()
         self._closing = threading.Event()
         self._threads: list[threading.Thread] = []
@@ -69,11 +70,13 @@ class Publisher:
     def now_ns(self) -> int:
         return 0 if self.origin_ns is None else max(0, time.perf_counter_ns() - self.origin_ns)
 
-    def post(self, items: Iterable[Item], *, at_once: bool = False) -> None:
+    def post(self, items: Iterable[Item], *, at_once: bool = True) -> None:
         """Leave all the work to another thread. The items must not change afterwards."""
         self._posted.extend(items)
         if at_once:
             self._wake.set()
+        else:
+            self._gathers = True
 
     def send(self, items: Iterable[Item]) -> None:
         with self._sending:
@@ -92,7 +95,8 @@ class Publisher:
     def _keep_sending(self) -> None:
         beat_s = 0.0
         while not self._closing.is_set():
-            if self._wake.wait(GATHER_S):
+            is_quick = self._gathers or self.origin_ns is None
+            if self._wake.wait(GATHER_S if is_quick else beat_s - time.perf_counter()):
                 self._wake.clear()
             if self._posted:
                 self._send_posted()

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from rigloop.storage.atomic import appearing
 from rigloop.storage.locks import holding, is_held, local_folder
 
 
@@ -33,8 +34,8 @@ def registered(entry: Entry) -> Iterator[None]:
     path = local_folder("running") / f"{entry.id}.json"
     try:
         with holding(path.with_suffix(".lock"), f"Session {entry.id} is already registered."):
-            path.with_suffix(".new").write_bytes(msgspec.json.encode(entry))
-            path.with_suffix(".new").replace(path)
+            with appearing(path) as partial:
+                partial.write_bytes(msgspec.json.encode(entry))
             yield
     finally:
         _remove(path)

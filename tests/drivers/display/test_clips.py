@@ -42,6 +42,7 @@ def test_a_clip_at_29_97_frames_a_second_may_lack_part_of_a_frame(tmp_path):
 @pytest.mark.parametrize(
     ("saved", "settings", "message"),
     [
+        (FRAMES.astype(np.uint16) * 16, {"length_s": 1, "frame_rate_hz": 30}, "12 of its 16"),
         (FRAMES, {"length_s": 2, "frame_rate_hz": 30}, "lasts 1 s .* but 2 s"),
         (FRAMES, {"length_s": 1}, "Set frame_rate_hz"),
         (FRAMES[0], {"length_s": 1, "frame_rate_hz": 30}, r"shape is \(36, 64\)"),

@@ -123,7 +123,12 @@ def _check_even(times_s: NDArray[np.float64], path: Path) -> None:
 def _stack(movie: Movie, path: Path) -> Clip:
     read = partial(_npy_frames if path.suffix.lower() == ".npy" else _tiff_frames, path)
     n_frames, frames = read()
-    first = _to_grey(next(frames))
+    first = _to_grey(raw := next(frames))
+    if raw.dtype.name == "uint16" and all(frame.max() < 2**12 for frame in read()[1]):
+        raise BadInput(
+            f"{path} uses only 12 of its 16 bits, so it would be shown nearly black. "
+            "Rescale it, or save it as uint8."
+        )
     rate_hz = _known(movie.frame_rate_hz, path)
     shape = (first.shape[0], first.shape[1])
     return Clip(movie, rate_hz, n_frames, shape, lambda: map(_to_grey, read()[1]))
