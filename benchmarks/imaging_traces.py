@@ -1,7 +1,7 @@
 """Cell and neuropil traces of 512² frames, beside Suite2p and one sparse product, in ms a frame.
 
 All three use the same masks; Suite2p is also timed with the larger neuropil masks that it draws
-itself. rigloop moves its masks by a fraction of a pixel, and the peers are spared that.
+itself. rigloop also undoes a shift of a fraction of a pixel, and the peers are spared that.
 """
 
 from two_photon.timing import print_table, timed, times
@@ -12,7 +12,7 @@ from scipy import sparse
 from two_photon.peers import peers
 from two_photon.scenes import recording, round_masks
 
-from rigloop.analysis_online.masks import cell_patch, neuropil_patches
+from rigloop.analysis_online.masks import free_pixels, surround
 from rigloop.analysis_online.traces import TraceExtractor
 
 SIDE = 512
@@ -20,11 +20,15 @@ SIDE = 512
 
 def as_matrix(masks, side=SIDE):
     """A row for each cell, then one for each neuropil."""
-    pixels, weights = [], []
-    for top, left, patch in [*map(cell_patch, masks), *neuropil_patches(masks, (), (side, side))]:
-        y, x = np.nonzero(patch)
-        pixels.append((y + top) * side + x + left)
-        weights.append(patch[y, x] / patch.sum())
+    pixels = [mask.y * side + mask.x for mask in masks]
+    weights = [mask.weight / mask.weight.sum() for mask in masks]
+    free, counts = free_pixels(masks, (side, side))
+    for mask in masks:
+        box = surround(mask, free, counts)
+        y, x = np.nonzero(free[box.top : box.bottom, box.left : box.right])
+        inside = (y + box.top) * side + x + box.left
+        pixels.append(np.setdiff1d(inside, box.gap[0] * side + box.gap[1]))
+        weights.append(np.ones(len(pixels[-1])) / len(pixels[-1]))
     starts = np.cumsum([0, *map(len, pixels)]).astype(np.int32)
     arrays = np.concatenate(weights, dtype=np.float32), np.concatenate(pixels, dtype=np.int32)
     return sparse.csr_array((*arrays, starts), shape=(len(pixels), side * side))

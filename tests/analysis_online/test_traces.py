@@ -67,6 +67,44 @@ def test_neuropil_is_350_even_pixels_around_the_cell_clear_of_it_and_of_every_ot
     assert ndimage.distance_transform_cdt(outside, "chessboard")[used].max() < 14
 
 
+def neuropil_of(mask, rois, shape):
+    """By the manual's rule, growing the box a pixel at a time."""
+    free, outside = np.ones((2, *shape), bool)
+    outside[mask.y, mask.x] = False
+    for roi in rois:
+        free[roi.y, roi.x] = False
+    y, x = np.nonzero(free & (ndimage.distance_transform_cdt(outside, "taxicab") > 2))
+    beyond = np.max([mask.y.min() - y, y - mask.y.max(), mask.x.min() - x, x - mask.x.max()], 0)
+    margin = next((n for n in range(2, 50) if (beyond <= n).sum() >= 350), 50)
+    y, x = y[beyond <= margin], x[beyond <= margin]
+    return Mask(y, x, np.ones(len(y)))
+
+
+@given(shifts, shifts, st.integers(22, 90), st.integers(22, 90), st.integers(0, 2**32))
+def test_neuropil_is_the_mean_of_its_moved_pixels_that_are_in_view(dy, dx, height, width, seed):
+    rng, shape = np.random.default_rng(seed), (height, width)
+    masks = [disc(*rng.integers(shape), rng.uniform(0, min(shape) / 5), shape) for _ in range(6)]
+    axon = np.arange(min(shape))
+    masks.append(Mask(axon, width - 1 - axon, np.ones(len(axon))))
+    extractor = TraceExtractor(masks, shape)
+    extractor.extract(np.full(shape, np.nan), (-dy, -dx))  # must leave nothing behind
+    frame = rng.uniform(0, 1000, shape)
+    for value, mask in zip(extractor.extract(frame, (dy, dx))[1], masks, strict=True):
+        expected, in_view = weighted_mean(frame, neuropil_of(mask, masks, shape), (dy, dx))
+        if abs(in_view - 0.1) > 0.001:
+            expected = expected if in_view > 0.1 else np.nan
+            assert value == pytest.approx(expected, rel=1e-4, nan_ok=True)
+
+
+def test_rounding_does_not_build_up_down_a_tall_bright_frame():
+    shape = (2048, 40)
+    frame = np.random.default_rng(0).integers(60_000, 65_000, shape).astype(np.uint16)
+    masks = [disc(y, 20, 5, shape) for y in range(1800, 2040, 40)]
+    expected = [weighted_mean(frame, neuropil_of(m, masks, shape), (0.3, 0.6))[0] for m in masks]
+    got = TraceExtractor(masks, shape).extract(frame, (0.3, 0.6))[1]
+    np.testing.assert_allclose(got, expected, rtol=2e-5)
+
+
 def test_tiles_that_cover_the_field_have_no_neuropil_to_subtract():
     frame = np.random.default_rng(0).integers(1000, size=(32, 32)).astype(np.int16)
     y, x = np.indices((16, 16)).reshape(2, -1)

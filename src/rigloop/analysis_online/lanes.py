@@ -123,6 +123,17 @@ def prefetch(_typing: Any, array: Any, index: Any) -> Any:
 
 
 @_intrinsic
+def only(_typing: Any, lanes: Any, _bits: Any) -> Any:
+    """The lanes whose bit is set, the first being the lowest. The rest are zero, even if NaN."""
+
+    def build(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        chosen = builder.bitcast(args[1], ir.VectorType(ir.IntType(1), WIDTH))
+        return builder.select(chosen, args[0], args[0].type(None))
+
+    return lanes(lanes, types.uint16), build
+
+
+@_intrinsic
 def total(_typing: Any, lanes: Any) -> Any:
     """The sum of the lanes."""
 

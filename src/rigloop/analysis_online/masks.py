@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rigloop.analysis_online.arrays import Flags, Floats, Integers, numbers
+from rigloop.analysis_online.arrays import Flags, Integers, numbers
 from rigloop.core.errors import BadInput
 from rigloop.core.imaging import Mask
 
@@ -14,12 +14,15 @@ NEUROPIL_PIXELS = 350
 FARTHEST_PX = 50  # that the neuropil reaches from a cell, however crowded the field
 
 
-class Patch(NamedTuple):
-    """Weights over a rectangle of the frame."""
+class Surround(NamedTuple):
+    """A cell's neuropil: the `n_free` free pixels of a box, less those of the `gap`."""
 
     top: int
+    bottom: int
     left: int
-    weights: Floats | Flags
+    right: int
+    n_free: int
+    gap: tuple[Integers, Integers]  # y and x of the free pixels that are too near the cell
 
 
 def checked(mask: Mask, shape: tuple[int, int], name: str) -> Mask:
@@ -38,28 +41,16 @@ def checked(mask: Mask, shape: tuple[int, int], name: str) -> Mask:
     return Mask(y[kept].astype(np.int64), x[kept].astype(np.int64), weight[kept].astype(np.float64))
 
 
-def cell_patch(mask: Mask) -> Patch:
-    top, left = int(mask.y.min()), int(mask.x.min())
-    weights = np.zeros((mask.y.max() + 1 - top, mask.x.max() + 1 - left))
-    np.add.at(weights, (mask.y - top, mask.x - left), mask.weight)
-    return Patch(top, left, weights)
-
-
-def neuropil_patches(
-    masks: Sequence[Mask], rejected: Sequence[Mask], shape: tuple[int, int]
-) -> list[Patch]:
-    """For each cell, the pixels of no ROI in the least box around it that has enough of them."""
+def free_pixels(rois: Sequence[Mask], shape: tuple[int, int]) -> tuple[Flags, Integers]:
+    """The pixels of no ROI, and how many of them are above and to the left of each corner."""
     free = np.ones(shape, np.bool_)
-    for mask in (*masks, *rejected):
+    for mask in rois:
         free[mask.y, mask.x] = False
-    counts = np.pad(free.cumsum(axis=0).cumsum(axis=1), ((1, 0), (1, 0)))
-    patches = [_surround(mask, free, counts) for mask in masks]
-    if masks and not any(patch.weights.any() for patch in patches):
-        raise BadInput("The masks leave no pixel for the neuropil. Set neuropil_factor to 0.")
-    return patches
+    return free, np.pad(free.cumsum(axis=0).cumsum(axis=1), ((1, 0), (1, 0)))
 
 
-def _surround(mask: Mask, free: Flags, counts: Integers) -> Patch:
+def surround(mask: Mask, free: Flags, counts: Integers) -> Surround:
+    """The least box around the cell that has enough free pixels."""
     margins = np.arange(GAP_PX, FARTHEST_PX + 1)
     tops, lefts = np.maximum(mask.y.min() - margins, 0), np.maximum(mask.x.min() - margins, 0)
     bottoms = np.minimum(mask.y.max() + 1 + margins, free.shape[0])
@@ -73,12 +64,10 @@ def _surround(mask: Mask, free: Flags, counts: Integers) -> Patch:
         near[:-1] |= core[1:]
         near[:, 1:] |= core[:, :-1]
         near[:, :-1] |= core[:, 1:]
-    gap = np.count_nonzero(near & free[tops[0] : bottoms[0], lefts[0] : rights[0]])
+    y, x = np.nonzero(near & free[tops[0] : bottoms[0], lefts[0] : rights[0]])
 
     found = counts[bottoms, rights] - counts[tops, rights] - counts[bottoms, lefts]
-    found += counts[tops, lefts] - gap
-    box = np.argmax(found >= min(NEUROPIL_PIXELS, found[-1]))
-    top, left = int(tops[box]), int(lefts[box])
-    weights = free[top : bottoms[box], left : rights[box]].copy()
-    weights[tops[0] - top : bottoms[0] - top, lefts[0] - left : rights[0] - left] &= ~near
-    return Patch(top, left, weights)
+    found += counts[tops, lefts]
+    box = np.argmax(found >= min(NEUROPIL_PIXELS + len(y), found[-1]))
+    sides = tops[box], bottoms[box], lefts[box], rights[box]
+    return Surround(*sides, found[box], gap=(y + tops[0], x + lefts[0]))
