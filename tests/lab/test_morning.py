@@ -254,6 +254,11 @@ def test_a_weight_entered_after_the_session_reaches_the_table(pilot):
     assert (row["weight_g"], row["weight_percent"]) == (22, 88)
 
 
+def test_a_table_that_cannot_be_written_is_named(pilot):
+    assert "Cannot write sessions: " in pilot("study", "key", LAB, status=2)
+    assert list(Path().glob("*.partial")) == []
+
+
 def test_a_detail_is_not_set_as_one_of_the_labs_own_columns(pilot):
     assert "lab's own" in pilot("subjects", "add", "M1", "--set", "Strain=DBA", status=2)
 

@@ -1,14 +1,14 @@
 """What the commands `subjects`, `study`, `sessions` and `amend` share."""
 
 import argparse
-import math
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from rigloop.storage.cells import BadCell, parse_dates, parse_numbers
+from rigloop.storage.cells import BadCell, is_missing, parse_dates, parse_numbers
 
+T = TypeVar("T")
 Action = Callable[[argparse.Namespace], int | None]
 
 
@@ -44,20 +44,20 @@ def amount(unit: str) -> Callable[[str], float]:
     """An argument's type: a number as in a table, so `23,4` and `23.4g` will do."""
 
     def number(text: str) -> float:
-        try:
-            (value,) = parse_numbers([text.strip()], unit)
-        except BadCell as bad:
-            raise argparse.ArgumentTypeError(f"'{text}' {bad.problem}") from None
-        if math.isnan(value):
-            raise argparse.ArgumentTypeError(f"'{text}' is not a number.")
-        return value
+        return _as_cell(text, lambda cells: parse_numbers(cells, unit))
 
     return number
 
 
 def day(text: str) -> date | None:
+    return _as_cell(text, parse_dates)
+
+
+def _as_cell(text: str, parse: Callable[[list[str]], list[T]]) -> T:
+    if is_missing(text := text.strip()):
+        raise argparse.ArgumentTypeError(f"'{text}' is no value. Give one, or leave this out.")
     try:
-        return parse_dates([text.strip()])[0]
+        return parse([text])[0]
     except BadCell as bad:
         raise argparse.ArgumentTypeError(f"'{text}' {bad.problem}") from None
 

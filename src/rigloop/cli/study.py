@@ -88,6 +88,7 @@ def _new(args: argparse.Namespace) -> None:
     """write the hole-box paper's study as a file to edit"""
     if args.file.exists() or args.file.suffix.lower() != ".toml":
         raise BadInput(f"{args.file} exists or does not end in .toml. Choose another name.")
+    args.file.parent.mkdir(parents=True, exist_ok=True)
     args.file.write_text(read_text(shipped_studies()["holebox-study"]), encoding="utf-8")
     print(args.file)
 

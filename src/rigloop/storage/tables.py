@@ -140,10 +140,16 @@ def read_column(path: Path, name: str, aliases: Sequence[str] = ()) -> Table:
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     """Streams `rows` to a file that appears whole or not at all. None and NaN are empty cells,
     and text that a spreadsheet would run as a formula gets an apostrophe in front."""
-    with appearing(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(map(_written, header))
-        writer.writerows(map(_written, row) for row in rows)
+    try:
+        with appearing(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+            writer = csv.writer(file)
+            writer.writerow(map(_written, header))
+            writer.writerows(map(_written, row) for row in rows)
+    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+        raise BadInput(
+            f"Cannot write {path}: {error.strerror}. Check the path, and close the file if a "
+            "spreadsheet has it open."
+        ) from None
 
 
 def heading_key(heading: str) -> str:
