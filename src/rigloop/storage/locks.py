@@ -45,3 +45,5 @@ def is_held(path: Path) -> bool:
             return False
     except RigloopError:
         return True
+    except OSError:  # Nothing is running in a folder that cannot be written.
+        return False

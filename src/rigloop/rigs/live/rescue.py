@@ -23,4 +23,7 @@ def finish_or_rescue(folder: Path, header: dict[str, Any]) -> Path:
         if not journal_path(rescue, producer).exists() and journal_path(folder, producer).exists():
             shutil.copyfile(journal_path(folder, producer), journal_path(rescue, producer))
     (rescue / HEADER_FILE).write_text(json.dumps(header), encoding="utf-8")
-    return finish(rescue, header).parent
+    finish(rescue, header)
+    with suppress(OSError):  # What is left must not be recovered into a second session.
+        (folder / HEADER_FILE).rename(folder / "rescued.json")
+    return rescue
