@@ -3,7 +3,7 @@
 import { badge, button, el, fill, form, keyedList, reporting, table, tableRow } from "./dom.js";
 import { title } from "./finished.js";
 import { ask } from "./link.js";
-import { grams, rewardCounts } from "./words.js";
+import { grams, measured, rewardCounts } from "./words.js";
 
 const HEADINGS = ["Box", "Subject", "Today", "Weight (g)", "Treatments", "Rewards today", ""];
 const cohortOf = (row) => `${row.study} ${row.cohort}`;
@@ -57,7 +57,8 @@ function animal({ box, subject }, { pc, load, start }) {
       fill(warning, row.warning && `⚠ ${row.warning}`);
       reason.hidden = !(isDue && (row.needs_reason || reason.value));
       fill(doses, row.treatments.length ? row.treatments.map((each) => dose(each, isDue)) : "–");
-      fill(rewards, rewardCounts(row.rewards_today));
+      const water = row.rewards_today_ul != null && `, ${measured("_ul", row.rewards_today_ul)}`;
+      fill(rewards, rewardCounts(row.rewards_today), water);
       fill(state, !isDue && badge(row.state));
       starter.hidden = !isDue;
     },
