@@ -57,7 +57,8 @@ def test_go_no_go_scores_the_four_outcomes_and_waters_only_hits():
     assert len(set(expected)) == 4
     assert rig.deliveries("water") == expected.count("hit")
     first = rig.trials[1]
-    assert first["response_time_s"] == pytest.approx(0.3)
+    licks_s = [e.time_ns / 1e9 for e in rig.events if e.kind == "input" and e.value]
+    assert first["stimulus_on_s"] + first["response_time_s"] == pytest.approx(licks_s[2], abs=1e-6)
     assert first["stimulus_off_s"] - first["stimulus_on_s"] == pytest.approx(0.3, abs=0.04)
 
 

@@ -1,11 +1,14 @@
 """The screen, as a task sees it."""
 
+from math import nan
+
 from rigloop.core.errors import TaskError
 from rigloop.core.events import Event, plain
 from rigloop.core.outputs import Outputs
 from rigloop.core.ports import Port
 from rigloop.core.rules import Change, describe, span_ns
 from rigloop.core.stimuli import Grey, Stimulus
+from rigloop.core.time import seconds
 
 GREY = Grey()
 
@@ -17,6 +20,8 @@ class Screen(Port):
         super().__init__(name, outputs)
         self.flipped = Change(frozenset({(name, "flip")}))
         """A change that was asked for has really appeared."""
+        self.changed_s = nan
+        """When that was, which can be before `now_s`. Measure with this."""
 
     def show(
         self,
@@ -47,4 +52,5 @@ class Screen(Port):
             event.trial = int(trial)
 
     def sense(self, event: Event) -> str:
+        self.changed_s = seconds(event.happened_ns)
         return "flip"

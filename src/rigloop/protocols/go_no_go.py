@@ -8,7 +8,7 @@ from typing import Annotated
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from rigloop.core.ports import DigitalIn, Dispenser
-from rigloop.core.rules import Action, Rules, after, state, when
+from rigloop.core.rules import Action, Rules, after, at, state, when
 from rigloop.core.screen import Screen
 from rigloop.core.stimuli import Grating, Grey
 from rigloop.core.task import Task, measure
@@ -55,16 +55,16 @@ class GoNoGo(Task):
 
     @state
     def grace(self) -> Rules:
-        self._seen_s = self.now_s
-        return after(self.grace_s, self.window)
+        return at(self.screen.changed_s + self.grace_s, self.window)
 
     @state
     def window(self) -> Rules:
-        return when(self.lick.onset, self.licked) | after(self.window_s, self.withheld)
+        closes_s = self.screen.changed_s + self.grace_s + self.window_s
+        return when(self.lick.onset, self.licked) | at(closes_s, self.withheld)
 
     @state
     def licked(self) -> Rules:
-        self.record(response_time_s=self.lick.changed_s - self._seen_s)
+        self.record(response_time_s=self.lick.changed_s - self.screen.changed_s)
         self._score("hit" if self._go else "false_alarm")
         if self._go:
             self.water.deliver()
