@@ -174,6 +174,12 @@ def test_a_bad_row_is_named(tmp_path, rows, named):
         read_mouse_days(tmp_path / "m.csv", [])
 
 
+def test_days_run_on_through_stages_and_a_lost_session_leaves_its_gap(tmp_path):
+    rows = "a,1,3\na,3,5\na,1,6\nb,2,4\nb,3,5\n"
+    (tmp_path / "m.csv").write_text(f"subject,day,study_day\n{rows}")
+    assert read_mouse_days(tmp_path / "m.csv", [])["day"].tolist() == [1, 3, 4, 2, 3]
+
+
 def test_a_studys_training_is_fitted_and_its_habituation_is_not(tmp_path, capsys):
     lab, out = str(tmp_path / "lab"), tmp_path / "out"
     words = ["study", "rehearse", "holebox-study", "--mice", "1", "--workers", "1", "--out", lab]

@@ -51,7 +51,8 @@ def read_mouse_days(path: Path, notes: list[str], required: Sequence[str] = ()) 
     sessions = pd.DataFrame(columns | {name: table.text(name) for name in table.others})
     if "study_day" in table and sessions["study_day"].notna().all():
         # A study numbers the days of each stage from 1, and training may have several stages.
-        sessions["day"] = sessions.groupby("subject")["study_day"].rank().astype(int)
+        days_before = (sessions["study_day"] - sessions["day"]).groupby(sessions["subject"])
+        sessions["day"] = (sessions["study_day"] - days_before.transform("min")).astype(int)
     _check_rows(table, sessions)
     return sessions
 
