@@ -216,6 +216,7 @@ def test_an_imaging_session_keeps_its_cells_running_and_stimuli_in_nwb(imaged, t
         np.testing.assert_allclose(
             position.get_data_in_units(), file["running/position_cm"][:] / 100
         )
+        assert set(nwb.stimulus) == {"presentations", "phase_cycles", "dropped_frames"}
         shown = nwb.stimulus["presentations"].to_dataframe()
         assert shown.direction_deg.tolist() == file["trials/direction_deg"][:].tolist()
         np.testing.assert_allclose(shown.start_time, np.arange(9) + 0.25, atol=0.01)

@@ -10,6 +10,8 @@ from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from rigloop.storage.atomic import appearing
+
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
@@ -170,7 +172,8 @@ class Page:
 
     def write(self, path: Path) -> Path:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(self.html(), encoding="utf-8")
+        with appearing(path) as partial:  # The monitor may be serving the page that is there.
+            partial.write_text(self.html(), encoding="utf-8")
         return path
 
 

@@ -33,6 +33,7 @@ SCREEN_COLUMNS = {
     "movie_frame": ("frame", "The movie's frame at each flip of the screen, or -1."),
     "dropped_frames": ("frames", "How many refreshes were missed before each flip."),
 }
+ONLY_WITH = {"phase_cycles": "grating", "bar_deg": "bar", "movie_frame": "movie"}
 TAKEN = {*dir(TimeIntervals), "start_time", "stop_time", "tags", "timeseries", "meanings_tables"}
 
 
@@ -49,7 +50,7 @@ def add_behaviour(nwb: Any, session: Session, measures: Mapping[str, Any], copie
         columns = {name: as_column([row.get(name) for row in shown]) for name in names}
         description = "What was on the screen, from flip to flip. It was grey in between."
         nwb.add_stimulus(_intervals("presentations", description, columns))
-    for series in _screen(file, copies):
+    for series in _screen(file, {row["type"] for row in shown}, copies):
         nwb.add_stimulus(series)
     for port, group in file.get("analog", {}).items():
         column = "volts" if "volts" in group else "counts"
@@ -107,11 +108,13 @@ def _stimuli(events: h5py.Group, duration_s: float) -> Iterator[dict[str, Any]]:
             yield {"start_s": on_s, "stop_s": off_s, **stimulus}
 
 
-def _screen(file: h5py.File, copies: Copies) -> Iterator[Any]:
+def _screen(file: h5py.File, shown: set[str], copies: Copies) -> Iterator[Any]:
     if not len(file.get("screen/time_s", ())):
         return
     times_s = copies.of(file["screen/time_s"])
     for name, (unit, about) in SCREEN_COLUMNS.items():
+        if name in ONLY_WITH and ONLY_WITH[name] not in shown:
+            continue
         data = copies.of(file["screen"][name])
         series = TimeSeries(name=name, data=data, unit=unit, timestamps=times_s, description=about)
         times_s = times_s if isinstance(times_s, TimeSeries) else series  # The rest link to it.

@@ -18,6 +18,7 @@ from rigloop.analysis_offline.report.summary import session_report
 from rigloop.core.errors import BadInput
 from rigloop.lab.records import open_records
 from rigloop.lab.subjects import find_subject
+from rigloop.storage.atomic import appearing
 from rigloop.storage.session import Session
 
 NEEDED_BY_DANDI = ("species", "sex", "date_of_birth")
@@ -35,14 +36,13 @@ def export_nwb(
     add_behaviour(nwb, session, report["measures"], copies)
     has_imaging = add_imaging(nwb, session.file, details, copies)
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f"{path.name}.{uuid4().hex[:8]}.partial")
-    try:
-        with h5py.File(partial, "w-") as file, NWBHDF5IO(file=file, mode="w") as writer:
-            writer.write(nwb)
-            copies.fill(progress)
-        partial.rename(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with (
+        appearing(path) as partial,
+        h5py.File(partial, "w-") as file,
+        NWBHDF5IO(file=file, mode="w") as writer,
+    ):
+        writer.write(nwb)
+        copies.fill(progress)
     warnings = []
     if missing := [key for key in NEEDED_BY_DANDI if not details.get(key)]:
         warnings.append(

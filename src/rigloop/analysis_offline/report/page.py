@@ -1,6 +1,5 @@
 """A session's report, as one self-contained page."""
 
-import os
 import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -23,12 +22,8 @@ def write_session_page(path: Path | str) -> Path:
     with open_session(path) as session:
         page, file = session_page(session), session.path
     name = PAGE_FILE if file.name == SESSION_FILE else f"{file.stem}-{PAGE_FILE}"
-    partial = file.with_name(f"{name}.{os.getpid()}-{id(page)}.partial")
     try:
-        try:  # The monitor may be serving the page that is there.
-            return page.write(partial).replace(file.with_name(name))
-        finally:
-            partial.unlink(missing_ok=True)
+        return page.write(file.with_name(name))
     except OSError:
         return page.write(Path(tempfile.mkdtemp(prefix="rigloop-")) / name)
 
