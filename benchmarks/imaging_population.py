@@ -37,13 +37,28 @@ def pca_rows(name, x):
         times_ms += timed(pca.update, part)[1]
         rows = part[:20, None]
         incremental_ms += timed(lambda s: incremental.partial_fit(s).transform(s), rows)[1]
-    window = x[-WINDOW:] - x[-WINDOW:].mean(axis=0)
-    refit_ms = min(timed(PCA(COMPONENTS, svd_solver="randomized").fit, [window] * 2)[1])
-    gram = window @ window.T if x.shape[1] > WINDOW else window.T @ window
-    exact = linalg.eigvalsh(gram)[-COMPONENTS:].sum()
-    kept = f"{((window @ pca.components_.T) ** 2).sum() / exact:.2%} of exact variance"
+    refit_ms = min(timed(PCA(COMPONENTS, svd_solver="randomized").fit, [x[-WINDOW:]] * 2)[1])
+    kept = variance_kept(pca, x)
     yield row(f"PCA, {name}", times_ms, "IncrementalPCA", np.median(incremental_ms), kept)
     yield ["", "", "", "randomised refit", refit_ms, times(refit_ms / np.median(times_ms)), ""]
+
+
+def artefact_rows(name, x):
+    """The samples just after one that outweighed the whole window has left it."""
+    x = x[: WINDOW + 150].copy()
+    x[50] += 1e4
+    pca = RollingPCA(x.shape[1], COMPONENTS, WINDOW)
+    pca.warm_up()
+    times_ms = timed(pca.update, x)[1][WINDOW + 50 :]
+    yield row(f"PCA, {name}, after an artefact", times_ms, None, None, variance_kept(pca, x))
+    yield ["", "", f"{max(times_ms):.3g} at most", "", "", "", ""]
+
+
+def variance_kept(pca, x):
+    window = x[-WINDOW:] - x[-WINDOW:].mean(axis=0)
+    gram = window @ window.T if x.shape[1] > WINDOW else window.T @ window
+    exact = linalg.eigvalsh(gram)[-COMPONENTS:].sum()
+    return f"{((window @ pca.components_.T) ** 2).sum() / exact:.2%} of exact variance"
 
 
 def deconvolution_rows(name, dff, suite2p):
@@ -64,6 +79,7 @@ def main():
             name, dff = f"{n_cells:,} cells", calcium(WINDOW + TIMED, n_cells)
             rows += [*baseline_rows(name, dff), *pca_rows(name, dff)]
             if n_cells == 1000:
+                rows += artefact_rows(name, dff)
                 rows += pca_rows(
                     "1,000 of pure noise", np.random.default_rng(0).normal(size=dff.shape)
                 )

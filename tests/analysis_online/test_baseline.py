@@ -74,3 +74,10 @@ def test_the_callers_sample_is_left_alone():
 def test_mistakes_are_named(mistake, cause):
     with pytest.raises(BadInput, match=cause):
         mistake()
+
+
+def test_a_window_may_be_seconds_times_a_rate_if_that_is_whole():
+    baseline = RollingBaseline(1, window=0.1 * 20, percentile=50)
+    assert [baseline.update([f])[0] for f in (1, 3, 9)] == [1, 2, 6]
+    with pytest.raises(BadInput, match="whole number"):
+        RollingBaseline(1, window=60 * 8.32)

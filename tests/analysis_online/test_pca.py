@@ -18,7 +18,7 @@ def follow(x, n_components, window, every):
         scores, components = pca.update(sample), pca.components_
         assert ((components * before).sum(axis=1) >= 0).all(), f"a sign flipped at {t}"
         before = components
-        if t % every == every - 1:
+        if t and t % every == every - 1:
             recent = x[max(0, t + 1 - window) : t + 1]
             centred = recent - recent.mean(axis=0)
             exact = np.linalg.svd(centred, compute_uv=False) ** 2
@@ -86,7 +86,35 @@ def test_so_it_does_with_so_many_cells_that_a_step_is_spread_over_samples(kind):
     follow(kind(700, 5000, np.random.default_rng(0)), 5, 250, every=175)
 
 
-def test_so_it_does_on_real_traces(data):
+@pytest.mark.parametrize(("d", "window"), [(700, 750), (2500, 300)])
+def test_a_large_window_recovers_over_some_samples_once_an_artefact_has_left(d, window):
+    rng = np.random.default_rng(0)
+    x = firing(2 * window + 60, d, rng)
+    x[20] += 1e6 * rng.random(d)
+    pca = RollingPCA(d, 5, window)
+    before, left = pca.components_, 20 + window
+    for t, sample in enumerate(x):
+        assert np.isfinite(pca.update(sample)).all()
+        assert ((pca.components_ * before).sum(axis=1) >= 0).all()
+        before = pca.components_
+        if t in (left + 20, left + window - 1, left + window, len(x) - 1):
+            centred = x[t + 1 - window : t + 1] - x[t + 1 - window : t + 1].mean(axis=0)
+            exact = np.linalg.eigvalsh(centred @ centred.T)
+            kept = ((centred @ before.T) ** 2).sum(axis=0)
+            assert kept.sum() >= 0.99 * exact[-5:].sum(), t
+            assert pca.explained_variance_ratio_ == pytest.approx(kept / exact.sum(), rel=1e-3)
+
+
+@given(st.integers(2, 40), st.integers(8, 40), st.integers(0, 2**32))
+def test_a_small_window_is_right_on_every_sample_through_artefacts_and_steps(d, window, seed):
+    rng = np.random.default_rng(seed)
+    x = noise(6 * window, d, rng)
+    for t in rng.integers(4 * window, size=3):
+        x[t : t + rng.choice([1, 3, len(x)])] += 10 ** rng.uniform(2, 4) * rng.normal(size=d)
+    follow(x, 2, window, every=1)
+
+
+def test_it_keeps_99_percent_of_the_variance_of_real_traces(data):
     follow(np.load(data / "suite2p/plane0/F.npy").T.astype(float), 5, 200, every=3)
 
 

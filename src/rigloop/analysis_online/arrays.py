@@ -1,7 +1,7 @@
 """The arrays and numbers that the imaging computations take, and their checks."""
 
 import math
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -40,9 +40,11 @@ def one_per_cell(values: ArrayLike, n_cells: int, name: str) -> Floats:
 
 
 def count(value: object, name: str, least: int = 1) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+    """Also takes a whole number that is a float, as seconds times a rate is."""
+    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+    if not (number.is_integer() and number >= least):
         raise BadInput(f"{name} is {value!r}. Give a whole number, {least} or more.")
-    return int(value)
+    return int(number)
 
 
 def positive(value: object, name: str) -> float:

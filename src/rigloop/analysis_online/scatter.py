@@ -17,7 +17,7 @@ class WindowScatter:
     """Keeps the window, its mean and its scatter, in single precision about each cell's level.
 
     With few cells the matrix itself is kept. With many, a pass over the window is cheaper, and it
-    can be spread over several samples.
+    can be spread over several samples. That also serves while the matrix is being built anew.
     """
 
     def __init__(self, n_cells: int, window: int) -> None:
@@ -32,11 +32,12 @@ class WindowScatter:
         self._level = np.zeros(n_cells)
         self._known = np.zeros(n_cells, np.bool_)
         self._mean = np.zeros(width)  # about the level
-        self._u, self._v, self._centre, self._vector, self.product = aligned_zeros(
-            (5, width), np.float32
+        self._u, self._v, self._centre, self._vector, self._unused, self.product = aligned_zeros(
+            (6, width), np.float32
         )
         size = width * (width + WIDTH) // 2 if self.keeps_matrix else 0
         self._triangle = aligned_zeros((size,), np.float32)
+        self._lacking = 0  # samples of the window that the matrix does not hold
         self._row = self._rows_left = 0  # of the product under way
 
     @property
@@ -44,9 +45,11 @@ class WindowScatter:
         return self._level + self._mean[: len(self._level)]
 
     def warm_up(self) -> None:
-        """Compiles what only a product that outlasts a sample needs."""
-        if not self.keeps_matrix:
-            _follow_change(*np.zeros((4, WIDTH), np.float32))
+        """Compiles what only a restart, or a product that outlasts a sample, needs."""
+        rows = np.zeros((4, WIDTH), np.float32)
+        _follow_change(*rows)
+        _through_window(rows, 0, 1, rows[0], rows[1], rows[2])
+        _recentre(rows, rows[0], np.zeros(WIDTH))
 
     def push(self, sample: Floats) -> None:
         """Adds a sample, in which a missing value stands at its cell's mean.
@@ -61,18 +64,28 @@ class WindowScatter:
         self.n_samples += not full
         if self._rows_left:
             _follow_change(self._u, self._v, self._vector, self.product)
+        if self._lacking:
+            self._rebuild_with(row)
+
+    def _rebuild_with(self, row: Singles) -> None:
+        """The new matrix is summed about the level, and centred with its last sample."""
+        self._lacking -= 1
+        self._u[:], self._v[:] = row, 0
+        if not self._lacking:
+            self._v[:], self._rows_left = self._mean * self.n_samples**0.5, 0
+        _through_triangle(self._triangle, self._u, self._v, self._vector, self._unused)
 
     def begin(self, vector: Floats) -> None:
         """Starts on `product`, the scatter matrix times `vector`."""
         self._vector[:], self.product[:] = vector, 0
-        if not self.keeps_matrix:
+        if self._lacking or not self.keeps_matrix:
             self._centre[:] = self._mean
             # Oldest first, ahead of the samples that will overwrite them.
             self._row, self._rows_left = self._next - self.n_samples, self.n_samples
 
     def advance(self, share: float = 1) -> bool:
         """Does at least this share of the product, and says whether it is finished."""
-        if self.keeps_matrix:
+        if self.keeps_matrix and not self._lacking:
             _through_triangle(self._triangle, self._u, self._v, self._vector, self.product)
             return True
         n = min(self._rows_left, math.ceil(max(share * self.n_samples, LEAST_VALUES / self.width)))
@@ -80,20 +93,33 @@ class WindowScatter:
         self._row, self._rows_left = self._row + n, self._rows_left - n
         return not self._rows_left
 
-    def recompute(self) -> None:
-        """Clears the rounding that values far larger than the present ones have left behind."""
-        rows = self._rows[: self.n_samples]
-        middle = rows.mean(axis=0, dtype=np.float64).astype(np.float32)
-        rows -= middle
-        self._level += middle[: len(self._level)]
-        self._mean = rows.mean(axis=0, dtype=np.float64)
-        squares = np.einsum("ij,ij->j", rows, rows, dtype=np.float64)
-        self.trace = float((squares - len(rows) * self._mean**2).sum())
-        if self.keeps_matrix:
-            self._triangle[:] = self._v[:] = 0
-            for row in rows:
-                self._u[:] = row - self._mean
-                self.advance()
+    def restart(self) -> None:
+        """Clears the rounding that values far larger than the present ones have left behind.
+
+        The matrix is then built anew from the samples to come, as they replace the window.
+        """
+        self._centre[:] = self._rows[self._next - 1]
+        self._level += self._centre[: len(self._level)]
+        self.trace = _recentre(self._rows[: self.n_samples], self._centre, self._mean)
+        self._triangle[:] = self._rows_left = 0
+        self._lacking = len(self._rows) if self.keeps_matrix else 0
+
+
+@kernel
+def _recentre(rows: Singles, level: Singles, mean: Floats) -> float:
+    """Takes `level` from every row, and works out their mean and the trace afresh."""
+    trace = 0.0
+    for i in range(len(mean)):
+        mean[i] = 0.0
+    for t in range(len(rows)):
+        for i in range(len(mean)):
+            rows[t, i] = value = rows[t, i] - level[i]
+            mean[i] += value
+            trace += np.float64(value) * value
+    for i in range(len(mean)):
+        mean[i] /= len(rows)
+        trace -= len(rows) * mean[i] * mean[i]
+    return trace
 
 
 @kernel

@@ -8,6 +8,9 @@ eigenproblem and drops the weakest vector. Steps go on until the residuals are s
 Residuals cannot show a component that is at right angles to the whole basis, as when silent cells
 wake. So some steps go to a probe, a short power iteration from the latest sample. A sample that the
 basis did not expect is probed at once.
+
+When an artefact leaves the window, the rounding of its sums can outweigh all that remains. Each
+vector's product is then worked out again, over as many samples as it takes to stall none.
 """
 
 import numpy as np
@@ -25,6 +28,7 @@ PROBES_PER_WINDOW = 24
 LEAST_SHARE = 0.1  # of a step that each sample pays for, however small the residuals
 STEPS_PER_VECTOR = 4  # the most that one sample may take
 COLLAPSE = 1e-3  # a fall in variance after which single precision's rounding would show
+RECOVERY_VALUES = 4_000_000  # of the window that one sample goes through after such a fall
 
 
 class LeadingSubspace:
@@ -47,29 +51,51 @@ class LeadingSubspace:
         self._under_way = self._found = False
         self._since_probe = 0  # steps
         self._peak = 0.0
+        self._stale = 0  # vectors whose product is yet to be worked out again
+        self._recovering = 0  # samples for which steps may yet be rationed
+        self._recovery_steps = max(1, RECOVERY_VALUES // (window * n_cells))
 
     def update(self, sample: Floats) -> None:
         scatter = self.scatter
         scatter.push(sample)
         usual = scatter.trace / scatter.n_samples
         state = (self.vectors, self._residuals, self._within)
-        if _apply_change(*state, scatter.change, self._along, usual):
+        unexpected = _apply_change(*state, scatter.change, self._along, usual)
+        steps = STEPS_PER_VECTOR * len(self.values)
+        captured = sum(self._within.diagonal().tolist())
+        if self._peak > 0 and captured < COLLAPSE * self._peak:
+            scatter.restart()
+            self.values[:] = self._peak = self._since_probe = 0
+            self._stale, self._recovering, self._under_way = len(self.values), 2 * steps, False
+        if self._recovering:
+            self._recovering -= 1
+            steps = min(steps, self._refresh(self._recovery_steps))
+        elif unexpected:
             self._since_probe, self._under_way = 0, False
             for _ in range(PROBE_STEPS):
                 self._step(0, 1)
-        self._converge()
-        captured = sum(self.values.tolist())
-        if captured < COLLAPSE * self._peak:
-            self._recompute()
-            self._peak = captured = sum(self.values.tolist())
-        self._peak = max(self._peak, captured)
+        self._converge(steps)
+        self._peak = max(self._peak, sum(self.values.tolist()))
 
-    def _converge(self) -> None:
+    def _refresh(self, steps: int) -> int:
+        """Spends steps on stale vectors, and returns how many are left."""
+        vectors, within = self.vectors[:-1], self._within
+        while self._stale and steps:
+            self._stale, steps = self._stale - 1, steps - 1
+            self.scatter.begin(vectors[self._stale])
+            self.scatter.advance()
+            product = self.scatter.product
+            within[self._stale, :-1] = along = np.einsum("jk,k->j", vectors, product)
+            self._residuals[self._stale] = product - np.einsum("j,jk->k", along, vectors)
+        return steps
+
+    def _converge(self, steps: int) -> None:
         error, worst = self._weigh()
-        for step in range(STEPS_PER_VECTOR * len(self.values)):
+        for step in range(steps):
             self._step(worst, max(LEAST_SHARE, min(1, error / TOLERANCE) ** 2))
             error, worst = self._weigh()
             if error <= TOLERANCE or (step > PROBE_STEPS and not self._found):
+                self._recovering = 0
                 return
 
     def _weigh(self) -> tuple[float, int]:
@@ -104,18 +130,6 @@ class LeadingSubspace:
         mix_rows(self._turn, residuals, residuals, self._tile)
         within[:] = 0
         within.ravel()[: -1 : len(within) + 1] = self.values
-
-    def _recompute(self) -> None:
-        self.scatter.recompute()
-        vectors, residuals = self.vectors[:-1], self._residuals[:-1]
-        for vector, residual in zip(vectors, residuals, strict=True):
-            self.scatter.begin(vector)
-            self.scatter.advance()
-            residual[:] = self.scatter.product
-        self._within[:-1, :-1] = within = np.einsum("ik,jk->ij", residuals, vectors)
-        residuals -= np.einsum("ij,jk->ik", within, vectors)
-        self._under_way = False
-        self._converge()
 
 
 @kernel
