@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from openpyxl import Workbook
 
 from rigloop.analysis_offline.sequences import Selection, read_bouts
 from rigloop.cli.main import main
@@ -139,6 +140,19 @@ def test_no_transition_crosses_to_another_file_and_row_numbers_are_not_animals(r
     assert run(tmp_path / "scored*.csv")["transitions"] == {"a": {"b": 2}}
 
 
+def test_each_sheet_of_a_workbook_is_a_recording(run, tmp_path):
+    book = Workbook()
+    book.active.append(["Scored in March"])
+    for name in ("cage 1", "cage 2"):
+        sheet = book.create_sheet(name)
+        for line in OLD_TABULAR.splitlines():
+            sheet.append(line.split(","))
+    book.save(tmp_path / "all.xlsx")
+    result = run(tmp_path / "all.xlsx")
+    assert result["transitions"] == {"sniff": {"mount": 2}}
+    assert "'Sheet' is left out" in result["warnings"][1]
+
+
 def test_an_unmatched_start_or_stop_is_named_and_counted(run):
     result = run("Time,Behavior,Status\n1,dig,START\n2,eat,STOP\n3,dig,START\n5,dig,STOP\n")
     assert (result["bouts"], result["total_s"]) == ({"dig": 2}, {"dig": 2})
@@ -228,6 +242,7 @@ def test_real_labels_of_many_videos_and_raters(run, data):
     found = {(a, b): n for a, row in result["transitions"].items() for b, n in row.items()}
     assert found == expected
     assert result["dropped"] == {"ignored": 21 + 16 + 1}
+    assert f"{5 * 2} sequences are another rater's" in " ".join(result["warnings"])
 
     path = data / "behaviour_labels" / "AllLabDataOFT_final.csv"
     bouts = read_bouts([path], Selection(subject="OFT_11", rater="Jin"))

@@ -76,6 +76,12 @@ def read_bouts(paths: Sequence[Path], selection: Selection | None = None) -> Bou
     bouts.table = rows[["sequence", *WHOSE, "behaviour", "point", "start_s", "stop_s"]].assign(
         duration_s=rows["stop_s"] - rows["start_s"], interval_s=_intervals_s(rows, notes)
     )
+    rated = rows.drop_duplicates(["file", "recording", "subject", "rater"])
+    if repeated := int(rated.duplicated(["file", "recording", "subject"]).sum()):
+        notes.append(
+            f"{repeated} sequences are another rater's view of a recording already counted, which "
+            "makes every test too ready to find an effect. --rater NAME keeps one."
+        )
     return bouts
 
 

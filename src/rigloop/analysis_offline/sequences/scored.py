@@ -14,6 +14,7 @@ import pandas as pd
 from rigloop.analysis_offline.results import Floats, some
 from rigloop.core.errors import BadInput, suggest
 from rigloop.storage.cells import is_missing
+from rigloop.storage.sheets import sheets_in
 from rigloop.storage.tables import Table, heading_key, read_table
 
 
@@ -63,7 +64,29 @@ WHOSE = ["file", "recording", "subject", "rater", "group"]
 
 def read_scored(path: Path, group_by: str | None, notes: list[str]) -> pd.DataFrame:
     """A row for each row of the file, with `WHOSE`, `behaviour`, `status`, times and `line`."""
-    table = _with_status(read_table(path, _REQUIRED, _OPTIONAL))
+    return pd.concat(_rows(_with_status(each), group_by, notes) for each in _tables(path, notes))
+
+
+def _tables(path: Path, notes: list[str]) -> list[Table]:
+    """BORIS gives each observation a sheet of its own, which then stands for a file."""
+    sheets = [sheet.name for sheet in sheets_in(path) if sheet.name]
+    if len(sheets) < 2:
+        return [read_table(path, _REQUIRED, _OPTIONAL)]
+    tables, problems = [], []
+    for sheet in sheets:
+        try:
+            table = read_table(path, _REQUIRED, _OPTIONAL, sheet=sheet)
+            tables.append(replace(table, path=Path(f"{path} [{sheet}]")))
+        except BadInput as problem:
+            problems.append(f"The sheet '{sheet}' is left out: {problem}")
+    if not tables:
+        raise BadInput(problems[0])
+    notes += [f"{path}: read the sheets {some(each.sheet for each in tables)}.", *problems]
+    return tables
+
+
+def _rows(table: Table, group_by: str | None, notes: list[str]) -> pd.DataFrame:
+    path = table.path
     start_s = _times(table, "start_s")
     stop_s = _times(table, "stop_s") if "stop_s" in table else start_s + _times(table, "duration_s")
     if "stop_s" not in table and "duration_s" not in table and "status" not in table:
@@ -133,10 +156,11 @@ def _refuse_loose_pairs(starts: pd.DataFrame, stops: pd.DataFrame) -> None:
 
 def places(rows: pd.DataFrame) -> str:
     """Where the first few rows are, for a message."""
+    new_file = rows["file"] != rows["file"].shift()
     return some(
         (
-            f"{row.behaviour!r} in {row.file}, line {row.line}".removeprefix("'' in ")
-            for row in rows.itertuples()
+            f"{row.behaviour!r} on line {row.line}".removeprefix("'' on ") + f" of {row.file}" * new
+            for row, new in zip(rows.itertuples(), new_file.tolist(), strict=True)
         ),
         most=3,
     )
