@@ -21,7 +21,6 @@ from rigloop.analysis_online.compiled import inlined, kernel
 from rigloop.analysis_online.lanes import (
     WIDTH,
     load,
-    load_padded,
     only,
     prefetch,
     same,
@@ -36,8 +35,9 @@ Box = tuple[int, int, int, int]  # top, bottom, left, right; the bottom and righ
 BAND = 16  # rows that are moved before strips are summed, and the most rows of a strip
 RING = 2 * BAND
 SPAN = 2 * WIDTH  # the most columns of one entry in the table of edges
-PIXELS_AHEAD, WEIGHTS_AHEAD = 4096, 2048  # how far ahead memory is asked for
-ABOVE, RUNNING = RING, RING + 1  # after the ring: the frame's last row, and the running sums
+PIXELS_AHEAD = 4096  # how far ahead the frame is asked for from memory
+# After the ring come the frame's last row, the running sums, and room for a copy of a row.
+ABOVE, RUNNING, COPY = range(RING, RING + 3)
 CELL, LEFT, TOP, ROWS, WEIGHT, GAP = range(6)  # the columns of the table of strips
 RIGHT, ROW, SIGN = range(2, 5)  # and, after the first two, of the table of edges
 
@@ -62,28 +62,24 @@ def sweep(
     a bit for each pixel. Edges come in order of their rows, and strips of the bands they end in.
     """
     top, bottom, left, right = view
-    height, stride, n_cells = len(free), lines.shape[1], len(sums) // 2
+    height, n_cells, running = len(free), len(sums) // 2, RUNNING * lines.shape[1]
     width = len(frame) // height
     whole_y, whole_x = math.ceil(shift[0]), math.ceil(shift[1])
-    up, back = same(np.float32(whole_y - shift[0])), same(np.float32(whole_x - shift[1]))
-    above, running = ABOVE * stride, RUNNING * stride
-    columns = range(left // WIDTH, (right - 1) // WIDTH + 1)  # of vectors
-    for column in columns:
-        at = (top - 1 + whole_y) * width + whole_x + column * WIDTH
-        store(lines, above + column * WIDTH, _between_columns(frame, at, back))
-        store(lines, running + column * WIDTH, same(0))
+    parts = same(np.float32(whole_y - shift[0])), same(np.float32(whole_x - shift[1]))
+    columns = left // WIDTH, (right - 1) // WIDTH + 1
     edge = strip = start = 0
-    for y in range(height):
-        row, moved = (y + whole_y) * width + whole_x, y % RING * stride
-        for column in columns if top <= y < bottom else range(0):
-            x = column * WIDTH
-            prefetch(frame, row + x + PIXELS_AHEAD)
-            below = _between_columns(frame, row + x, back)
-            value = below + up * (load(lines, above + x) - below)
-            so_far = load(lines, running + x) + only(value, free[y, np.uint64(column)])
-            store(lines, above + x, below)
-            store(lines, moved + x, value)
-            store(lines, running + x, so_far)
+    for y in range(-1, height):
+        if top - 1 <= y < bottom:
+            at, row = (y + whole_y) * width + whole_x, free[max(y, 0)]
+            if at > 0 and at + right + WIDTH <= len(frame):
+                _move_row(frame, at, parts, columns, row, y, lines)
+            else:  # vectors would reach past an end of the frame, so they are read from a copy
+                for x in range(-1, right + WIDTH):
+                    lines[COPY, x + 1] = frame[at + x] if 0 <= at + x < len(frame) else 0
+                _move_row(lines[COPY], 1, parts, columns, row, y, lines)
+        if y < top:  # the row above the view is only there for the first to be interpolated with
+            for x in range(0, lines.shape[1], WIDTH):
+                store(lines, running + x, same(0))
         while edge < len(edges) and edges[edge, ROW] <= y:
             x = max(edges[edge, LEFT], left)
             lanes = _first_lanes(min(edges[edge, RIGHT], right) - x)
@@ -99,9 +95,28 @@ def sweep(
 
 
 @inlined
-def _between_columns(frame: NDArray[Any], at: int, back: Any) -> Any:
-    here = load_padded(frame, at)
-    return here + back * (load_padded(frame, at - 1) - here)
+def _move_row(
+    frame: NDArray[Any],
+    at: int,
+    parts: tuple[Any, Any],
+    columns: tuple[int, int],
+    free: Words,
+    y: int,
+    lines: Singles,
+) -> None:
+    """Row `y` is the frame from pixel `at`, less `parts` of a pixel. `columns` count vectors."""
+    (up, back), stride = parts, lines.shape[1]
+    moved, above, running = y % RING * stride, ABOVE * stride, RUNNING * stride
+    for column in range(columns[0], columns[1]):
+        x = column * WIDTH
+        prefetch(frame, at + x + PIXELS_AHEAD)
+        before, here = load(frame, at + x - 1), load(frame, at + x)
+        below = here + back * (before - here)
+        value = below + up * (load(lines, above + x) - below)
+        so_far = load(lines, running + x) + only(value, free[np.uint64(column)])
+        store(lines, above + x, below)
+        store(lines, moved + x, value)
+        store(lines, running + x, so_far)
 
 
 @inlined
@@ -128,7 +143,6 @@ def _sum_strip(
     inside = gap = same(0)
     if top <= y and y + rows <= bottom and left <= x and x + WIDTH <= right:
         for row in range(rows):
-            prefetch(weights, (start + row) * WIDTH + WEIGHTS_AHEAD)
             value = load(lines, (y + row) % RING * stride + x)
             inside += value * load(weights, (start + row) * WIDTH)
             gap += only(value, gaps[np.uint64(start + row)])

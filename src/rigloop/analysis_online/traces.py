@@ -16,10 +16,10 @@ from rigloop.analysis_online.masks import Surround, checked, free_pixels, surrou
 from rigloop.analysis_online.sweep import (
     BAND,
     CELL,
+    COPY,
     GAP,
     ROW,
     ROWS,
-    RUNNING,
     SIGN,
     SPAN,
     TOP,
@@ -59,7 +59,7 @@ class TraceExtractor:
         self._tables = _as_bits(free), strips, weights, gaps, _edges(around)
         # With room to read an edge that starts at the last column, and an odd number of vectors,
         # so that rows do not compete for the same places in the cache.
-        self._lines = aligned_zeros((RUNNING + 1, (shape[1] // WIDTH + 3 | 1) * WIDTH), np.float32)
+        self._lines = aligned_zeros((COPY + 1, (shape[1] // WIDTH + 3 | 1) * WIDTH), np.float32)
 
         self._whole = np.zeros(2 * n_cells)  # the weights of the cells, then of their neuropils
         np.add.at(self._whole, strips[:, CELL], strips[:, WEIGHT])
