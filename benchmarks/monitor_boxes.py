@@ -61,7 +61,7 @@ def shown_counts(page, card):
 
 
 def stored_counts(card):
-    with open_session(Path("sessions", card["stored_as"])) as session:
+    with open_session(Path(card["stored_as"])) as session:
         assert session.status == "stopped"
         counted = [e for e in session.events() if e.kind in ("state", "input", "output")]
     return Counter(event.name for event in counted if event.kind == "state" or event.value)

@@ -45,7 +45,7 @@ def entry_of(subject="m1", folder="", endpoints=None, duration_s=600):
 @contextmanager
 def publishing(tmp_path, subject="m1", began_s_ago=0, duration_s=600):
     """A registered session's real publisher."""
-    folder = tmp_path / secrets.token_hex(4)
+    folder = tmp_path / "published" / "m1" / secrets.token_hex(4)
     (folder / "journal").mkdir(parents=True)
     (folder / "session.json").write_text(json.dumps({"plan": PLAN}))
     with ExitStack() as registration, Publisher("controller") as publisher:
@@ -93,7 +93,11 @@ class Page:
         return message
 
     def until(self, find):
-        return eventually(lambda: self.hear() and self.overview and find(self.overview))
+        deadline_s = time.monotonic() + PATIENCE_S
+        while not (found := self.overview and find(self.overview)):
+            assert time.monotonic() < deadline_s, f"it never happened: {self.overview}"
+            self.hear()
+        return found
 
     def card(self, status="running"):
         return self.until(lambda now: [c for c in now["cards"] if c["status"] == status])[0]

@@ -1,12 +1,13 @@
 """Only the user's own page may act, and only on the lab's own files."""
 
 import json
+from contextlib import suppress
 from http.client import HTTPConnection
 from urllib.parse import urlencode, urlsplit
 
 import pytest
 from starlette.requests import HTTPConnection as Connection
-from websockets.exceptions import InvalidStatus
+from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from rigloop.cli.main import main
 from rigloop.monitor.access import Access
@@ -85,6 +86,7 @@ def test_only_the_labs_own_files_can_be_started_or_read(url, tmp_path):
         (tmp_path / place).write_text(task)
     (tmp_path / "lab" / "box1.toml").write_text("[devices.board]\ndriver = 'firmata'")
     (tmp_path / "lab" / "broken.toml").write_text("[")
+    (tmp_path / "lab" / "sessions").mkdir()
     (tmp_path / "lab" / "elsewhere").mkdir()
     (tmp_path / "lab" / "elsewhere" / "session.h5").touch()
     with page_of(url) as page:
@@ -95,7 +97,13 @@ def test_only_the_labs_own_files_can_be_started_or_read(url, tmp_path):
             assert "has no experiment" in page.ask("Start", experiment=name, **start)["error"]
             assert "has no experiment" in page.ask("Defaults", experiment=name)["error"]
             assert "no rig" in page.ask("Start", experiment="holebox", rig=name, **start)["error"]
-        for name in ("../elsewhere", str(tmp_path / "lab" / "elsewhere")):
+        lab = tmp_path / "lab"
+        for name in (
+            "../elsewhere",
+            lab / "elsewhere",
+            lab / "sessions" / ".." / "elsewhere",
+            "\0",
+        ):
             query = urlencode({"pc": page.overview["pcs"][0]["name"], "session": name})
             assert b"no finished session" in get(url, f"/report?{query}").read()
     assert not list(tmp_path.rglob("*.ran"))
@@ -108,5 +116,9 @@ def test_malformed_and_oversized_messages_are_dropped_and_counted(url):
         for each in bad:
             page.socket.send(each)
         page.until(lambda now: now["dropped"] == len(bad))
+        with page_of(url) as other, suppress(ConnectionClosed):
+            other.socket.send("x" * 2_000_000)
+            other.until(lambda now: False)
+        page.until(lambda now: now["dropped"] == len(bad) + 1)
         assert "dropped" in page.ask("Weigh", subject="m1", weight_g="heavy")["error"]
         assert page.ask("Finished")["value"]["found"] == 0

@@ -66,12 +66,16 @@ def test_an_alert_reaches_the_webhook_with_no_page_open_and_outlasts_its_session
             page.until(lambda now: not now["alerts"])
 
 
-def test_a_session_that_goes_without_an_end_is_lost(tmp_path):
+def test_a_session_that_goes_without_an_end_is_lost_until_it_is_recovered(tmp_path):
     with monitor(Options(port=0)) as running, page_of(running.url) as page:
         with publishing(tmp_path):
             page.card()
         [alert] = page.until(lambda now: [e for e in now["alerts"] if "recover" in e["sentence"]])
         assert (alert["label"], page.card("lost")["subject"]) == ("lost", "m1")
+        [folder] = tmp_path.glob("published/m1/*")
+        (folder / "session.h5").touch()
+        card = page.card("recovered")
+        assert (card["troubles"], card["stored_as"]) == ({}, str(folder))
 
 
 def test_a_webhook_that_fails_is_tried_again_and_is_itself_an_alert(hook):
@@ -107,6 +111,8 @@ def test_a_real_sessions_jam_stuck_beam_and_idle_animal_become_alerts(tmp_path):
         assert page.ask("Start", settings=[faults, "duration_s=120"], **start) == {}
         session = page.card()["session"]
         page.ask("Command", session=session, command="reward")
+        endless = {"key": "duration_s", "text": "inf"}
+        assert "inf" in page.ask("Command", session=session, command="set", value=endless)["error"]
         expected = {"jam:pellet", "stuck:poke", "no_response"}
         page.until(lambda now: {alert["label"] for alert in now["alerts"]} >= expected)
         page.ask("Command", session=session, command="stop")

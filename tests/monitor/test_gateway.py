@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -45,11 +46,11 @@ def test_one_monitor_starts_watches_and_stops_a_session_on_another_pc(tmp_path):
             [card] = page.until(lambda now: [each for each in now["cards"] if each["stored_as"]])
             rig_pc.kill()
             page.until(lambda now: [each for each in now["alerts"] if each["label"] == "lost_pc"])
-    with open_session(tmp_path / "sessions" / card["stored_as"]) as stored:
+    with open_session(Path(card["stored_as"])) as stored:
         assert stored.status == "stopped"
 
 
-def test_a_pc_with_another_key_is_never_answered():
+def test_only_a_well_formed_request_from_a_holder_of_the_key_is_heard():
     class Listening:
         asked = []
 
@@ -58,14 +59,17 @@ def test_a_pc_with_another_key_is_never_answered():
             return "heard"
 
     install_key(new_key())
-    with shared(Listening(), "127.0.0.2:0") as gateway:
+    dropped = []
+    with shared(Listening(), "127.0.0.2:0", lambda: dropped.append(1)) as gateway:
         member = OtherPC(gateway.address)
         assert member.ask(Choices()) == "heard"
+        with pytest.raises(RigloopError, match="dropped"):
+            member.ask({"type": "Unknown"})
         member.close()
         install_key(new_key())
         with pytest.raises(RigloopError, match="fingerprint"):
             OtherPC(gateway.address).ask(Choices())
-    assert len(Listening.asked) == 1
+    assert len(Listening.asked) == len(dropped) == 1
 
 
 @pytest.mark.parametrize("option", ["--share=127.0.0.2:0", "--pc=127.0.0.2"])

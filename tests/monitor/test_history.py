@@ -47,6 +47,22 @@ def test_only_panels_that_have_changed_are_sent_again():
     assert list(history.look(Look("", seen=seen))["panels"]) == ["raster"]
 
 
+def test_the_cumulative_record_goes_on_while_the_animal_does_nothing():
+    history = history_of(Event(0, "trial", "start", trial=1), Event(0, "measure", "hits", 3))
+    seen = history.look(Look(""))["seen"]
+    history.beat(60)
+    assert list(history.look(Look("", seen=seen))["panels"]) == ["trials", "measures"]
+
+
+@pytest.mark.parametrize(
+    ("expected_s", "limit_s", "shown_s"), [(600, 900, 900), (160, 900, 160), (160, 100, 100)]
+)
+def test_time_left_follows_duration_s_unless_the_task_finishes_sooner(expected_s, limit_s, shown_s):
+    history = History(entry_of(duration_s=expected_s), PLAN)
+    history.hear([Event(0, "setting", "duration_s", limit_s)])
+    assert history.card().duration_s == shown_s
+
+
 def test_a_camera_strobe_does_not_hide_an_animal_that_has_stopped_responding():
     history = history_of(*press(10), *press(180, "strobe"))
     history.beat(189)
@@ -58,6 +74,8 @@ def test_a_camera_strobe_does_not_hide_an_animal_that_has_stopped_responding():
     assert not history.card().troubles
     history.beat(400)
     assert history.card().troubles["no_response"].count > first.count
+    history.hear([Event(ns(400), "end", "complete", "")])
+    assert not history.card().troubles  # The animal is back in its cage.
 
 
 def test_malformed_items_are_counted_and_the_rest_are_shown():

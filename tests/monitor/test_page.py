@@ -3,7 +3,9 @@
 import os
 import signal
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
@@ -19,7 +21,7 @@ from rigloop.storage.session import open_session
 from rigloop.stream import running_sessions, send_command
 from tests.drivers.fake_firmata import FakeFirmata
 from tests.monitor.browsing import chromium
-from tests.monitor.stand_ins import PATIENCE_S, eventually, publishing, samples
+from tests.monitor.stand_ins import PATIENCE_S, eventually, publishing, rigloop, samples
 
 MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>'
 STUDY = """
@@ -106,12 +108,10 @@ def test_boxes_start_singly_outlive_the_monitor_and_show_as_lost_when_frozen(pag
         expect(page.locator("#alerts")).to_contain_text("gone silent")
 
 
-def test_acts_are_stored_and_replay_and_the_report_opens(page, options):
-    with monitor(options) as running:
-        page.goto(running.url + "#start")
-        page.get_by_label("Subject").fill("m1")
-        page.get_by_text("Start all").click()
-        page.get_by_role("link", name="Overview").click()
+def test_acts_are_stored_and_replay_and_the_report_opens_from_any_out(page, options, tmp_path):
+    run = "run holebox --sim --subject=m1 --out=elsewhere"
+    with rigloop(*run.split(), cwd=tmp_path), monitor(options) as running:
+        page.goto(running.url)
         page.locator(".card").click()
         page.get_by_text("Reward: pellet").click()
         expect(page.locator(".head")).to_contain_text("earned, 1 manual")
@@ -137,7 +137,7 @@ def test_acts_are_stored_and_replay_and_the_report_opens(page, options):
         with page.expect_popup() as report:
             page.get_by_role("link", name="Report").click()
         expect(report.value.locator("body")).to_contain_text(MARKUP)
-    [folder] = options.out.glob("m1/*")
+    [folder] = tmp_path.glob("elsewhere/m1/*")
     with open_session(folder) as session:
         acts = {e.kind: e for e in session.events() if e.kind in ("note", "setting")}
         assert (acts["note"].value, acts["setting"].value) == (MARKUP, 0.5)
@@ -200,6 +200,12 @@ def test_any_task_is_drawn_from_its_start_with_its_text_as_text(page, options, t
         assert page.locator("main img, main b, #alerts img, #alerts b").count() == 0
         alert.get_by_text("Acknowledge").click()
         expect(alert).to_have_count(0)
+
+    # The session ends while no monitor is there to see it.
+    with monitor(replace(options, port=urlsplit(running.url).port)):
+        expect(page.locator("main")).to_contain_text("no longer running")
+        expect(page.locator(".head .badge")).to_have_count(0)
+        expect(page.get_by_text("Reward: water")).to_be_disabled()
 
 
 def test_imaging_is_drawn_and_fits_a_phone(page, options, tmp_path):

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-Status = Literal["running", "lost", "complete", "stopped", "failed"]
+Status = Literal["running", "lost", "recovered", "complete", "stopped", "failed"]
 
 
 class Trouble(Struct):
@@ -31,7 +31,7 @@ class Card(Struct):
     troubles: dict[str, Trouble]
     """By label."""
     stored_as: str
-    """`subject/folder`, if it is among this PC's finished sessions."""
+    """Its folder, once that holds its file."""
     dropped: int
     """Malformed messages."""
     pc: str = ""

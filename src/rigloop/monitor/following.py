@@ -28,10 +28,13 @@ SILENT = "The session has gone silent. Check the rig and the animal."
 
 
 class Followed:
-    def __init__(self, entry: Entry, out: Path, quiet_s: float, closing: threading.Event) -> None:
+    def __init__(self, entry: Entry, quiet_s: float, closing: threading.Event) -> None:
         self.entry = entry
+        folder = Path(entry.folder)
+        self.out = folder.parent.parent.resolve()
+        self.folder = self.out / folder.parent.name / folder.name
         self.is_registered = True
-        self._out, self._closing = out, closing
+        self._closing = closing
         self._history = History(entry, _plan(entry), quiet_s)
         self._lock = threading.Lock()
         self._left_s: float | None = None
@@ -47,13 +50,25 @@ class Followed:
 
     @property
     def is_old_news(self) -> bool:
-        if self._left_s is None or (gone_s := time.perf_counter() - self._left_s) < ENDED_STAY_S:
-            return False
-        is_stored = Path(self.entry.folder, SESSION_FILE).exists()
-        return is_stored or self._history.status != "lost" or gone_s > LOST_STAY_S
+        stay_s = LOST_STAY_S if self._awaits_recovery else ENDED_STAY_S
+        return self._left_s is not None and time.perf_counter() - self._left_s > stay_s
+
+    def notice_recovery(self) -> None:
+        if self._awaits_recovery and self._notice_file():
+            self._history.is_recovered, self._left_s = True, time.perf_counter()
+
+    @property
+    def _awaits_recovery(self) -> bool:
+        history = self._history
+        return self._left_s is not None and history.status == "lost" and not history.stored_as
+
+    def _notice_file(self) -> bool:
+        if is_stored := (self.folder / SESSION_FILE).exists():
+            self._history.stored_as = str(self.folder)
+        return is_stored
 
     def _follow(self) -> None:
-        history, folder = self._history, Path(self.entry.folder)
+        history, folder = self._history, self.folder
         try:
             with Subscriber(self.entry) as subscriber:
                 while self.is_registered and not self._closing.is_set():
@@ -61,8 +76,7 @@ class Followed:
                 for message in () if self._closing.is_set() else subscriber.drain():
                     with self._lock:
                         history.hear(message.items)
-            if (folder / SESSION_FILE).exists() and folder.parent.parent == self._out.resolve():
-                history.stored_as = f"{folder.parent.name}/{folder.name}"
+            self._notice_file()
         finally:  # Whatever stopped this thread, a session with no end must not look well.
             history.lost = f'The session has gone. Check the rig, then: rigloop recover "{folder}"'
             self._left_s = time.perf_counter()
@@ -79,7 +93,9 @@ class Followed:
 
 class Sessions:
     def __init__(self, out: Path, quiet_s: float) -> None:
-        self._out, self._quiet_s = out, quiet_s
+        self.outs = frozenset([out.resolve()])
+        """Where sessions are kept: the monitor's own `--out`, and that of each one it has seen."""
+        self._quiet_s = quiet_s
         self._followed: dict[str, Followed] = {}
         self._closing = threading.Event()
         self._finder = threading.Thread(target=self._keep_finding, daemon=True)
@@ -113,10 +129,12 @@ class Sessions:
         followed = {name: each for name, each in self._followed.items() if not each.is_old_news}
         for name, entry in running.items():
             if name not in followed:
-                followed[name] = Followed(entry, self._out, self._quiet_s, self._closing)
+                followed[name] = Followed(entry, self._quiet_s, self._closing)
+                self.outs |= {followed[name].out}
                 followed[name].thread.start()
         for name, each in followed.items():
             each.is_registered = name in running
+            each.notice_recovery()
         self._followed = followed  # Replaced whole, as other threads read it.
 
 

@@ -5,7 +5,7 @@ follows them and answers for them, and this one socket is all that the network c
 """
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
@@ -34,11 +34,10 @@ def endpoint(address: str) -> str:
 
 
 class Gateway:
-    def __init__(self, socket: Socket, pc: PC) -> None:
+    def __init__(self, socket: Socket, pc: PC, on_dropped: Callable[[], None]) -> None:
         self.address = socket.getsockopt_string(zmq.LAST_ENDPOINT).removeprefix("tcp://")
-        self.dropped = 0
         self.closing = threading.Event()
-        self._socket, self._pc = socket, pc
+        self._socket, self._pc, self._on_dropped = socket, pc, on_dropped
         self._slow: dict[Future[Answer], list[bytes]] = {}
 
     def serve(self) -> None:
@@ -53,7 +52,7 @@ class Gateway:
         try:
             request = msgspec.json.decode(body, type=Request)
         except (ValueError, msgspec.DecodeError, RecursionError) as error:
-            self.dropped += 1
+            self._on_dropped()
             refusal = Answer(error=f"The request was dropped ({error}). Do the versions match?")
             self._socket.send_multipart([*route, encode(refusal)])
             return
@@ -64,7 +63,7 @@ class Gateway:
 
 
 @contextmanager
-def shared(pc: PC, address: str) -> Iterator[Gateway]:
+def shared(pc: PC, address: str, on_dropped: Callable[[], None]) -> Iterator[Gateway]:
     """Lets holders of the lab's key ask `pc` anything."""
     with secured_listener(zmq.ROUTER) as socket:
         socket.maxmsgsize = 2 * MAX_REQUEST_BYTES
@@ -72,7 +71,7 @@ def shared(pc: PC, address: str) -> Iterator[Gateway]:
             socket.bind(endpoint(address))
         except zmq.ZMQError as error:
             raise BadInput(f"Cannot share on {address}: {error}. Give --share IP:PORT.") from None
-        gateway = Gateway(socket, pc)
+        gateway = Gateway(socket, pc, on_dropped)
         thread = threading.Thread(target=gateway.serve, daemon=True)
         thread.start()
         try:

@@ -27,6 +27,7 @@ LOG_LINES = 1000
 TABLE_ROWS = 8
 CARD_MEASURES = 4
 MAX_PLOTS = 24
+LENGTHEN_S = 5
 REDRAWS = 1000
 """A sampled trace is sent again at most this many times as it crosses its plot."""
 
@@ -42,10 +43,10 @@ class History:
         self.lost: str | None = None
         """A sentence, while it is."""
         self.stored_as = ""
+        self.is_recovered = False
         self.dropped = 0
         self._plan, self._quiet_s = plan, quiet_s
         self._settings = dict(plan["settings"])
-        self._duration_s = entry.expected_duration_s
         self._beat_s, self._beat_heard_s = 0.0, time.perf_counter()
         self._responses = _response_ports(plan, entry)
         self._responded_s, self._quiet_spells = 0.0, 1
@@ -99,7 +100,6 @@ class History:
                 self._stimulus = event
             case "setting":
                 self._settings[event.name] = event.value
-                self._duration_s = event.value if event.name == "duration_s" else self._duration_s
         if line := _log_line(event):
             self._log.append((time_s, event.kind, line))
             self._counts["logged"] += 1
@@ -109,7 +109,15 @@ class History:
         if end := self.digest.end:
             endings: dict[str, Status] = {"complete": "complete", "stopped": "stopped"}
             return endings.get(end.name, "failed")
-        return "lost" if self.lost else "running"
+        return "recovered" if self.is_recovered else "lost" if self.lost else "running"
+
+    @property
+    def _duration_s(self) -> float:
+        """A task that finishes by itself is not made longer by a later `duration_s`."""
+        expected_s = self.entry.expected_duration_s
+        limit_s = float(self._settings.get("duration_s", expected_s))
+        finishes_itself = expected_s < self._plan["settings"].get("duration_s", math.inf)
+        return min(expected_s, limit_s) if finishes_itself else limit_s
 
     @property
     def time_s(self) -> float:
@@ -128,7 +136,7 @@ class History:
             time_s=int(self.time_s),
             duration_s=self._duration_s,
             trials=digest.trial_count,
-            measures=dict([*digest.measures.items(), *digest.variables.items()][:CARD_MEASURES]),
+            measures=self._first_measures(CARD_MEASURES),
             rewards={port: dict(counts) for port, counts in digest.rewards.items()},
             troubles=self._troubles(),
             stored_as=self.stored_as,
@@ -146,11 +154,16 @@ class History:
             reason = as_text(self.digest.end.value)
             if all(each.sentence != reason for each in troubles.values()):
                 troubles["failed"] = Trouble(f"The session failed: {reason}")
-        elif self._responses and self._beat_s - self._responded_s > self._quiet_s:
+        elif self._is_idle:
             ports = ", ".join(self._responses)
             sentence = f"No response on {ports} for over {self._quiet_s / 60:g} min."
             troubles["no_response"] = Trouble(f"{sentence} Check the animal.", self._quiet_spells)
         return troubles
+
+    @property
+    def _is_idle(self) -> bool:
+        is_quiet = self._beat_s - self._responded_s > self._quiet_s
+        return is_quiet and bool(self._responses) and self.status == "running"
 
     def look(self, look: Look) -> dict[str, Any]:
         changed = {
@@ -173,6 +186,11 @@ class History:
             step_s = min(look.span_s / redraws, 1)
             return series.added and 1 + int(min(series.last_s, end_s) / step_s)
 
+        def lengthening(*kinds: str) -> int:
+            """An animal that has stopped working must show as a flat line that grows."""
+            count = sum(counts[kind] for kind in kinds)
+            return count and count + int(self.time_s / LENGTHEN_S)
+
         heat_us = imaging.heat.added and 1 + int(min(imaging.heat.last_s, end_s) * 1e6)
         heat_from_s = max(start_s, (look.seen.get("heat", 0) - 1) / 1e6)
         field = tables["imaging/cells"] and tables["imaging/cells"] + tables["imaging/field"]
@@ -181,8 +199,8 @@ class History:
             "settings": (1 + counts["setting"], lambda: dict(self._settings)),
             "raster": (1 + self._raster.version, lambda: self._raster.panel(start_s, end_s)),
             "states": (counts["state"], lambda: (self.digest.state, dict(self._entries))),
-            "trials": (counts["trial"] + counts["trial_value"], lambda: self._trials(look.column)),
-            "measures": (counts["measure"] + counts["variable"], self._measures),
+            "trials": (lengthening("trial", "trial_value"), lambda: self._trials(look.column)),
+            "measures": (lengthening("measure", "variable"), self._measures),
             "log": (counts["logged"], lambda: list(self._log)),
             "stimulus": (counts["flip"], lambda: self._stimulus),
             "speed": (paced(self._speed), lambda: self._speed.plot(start_s, end_s, 300)),
@@ -217,11 +235,13 @@ class History:
         }
 
     def _measures(self) -> dict[str, Any]:
-        latest = [*self.digest.measures.items(), *self.digest.variables.items()][:MAX_PLOTS]
         return {
             name: {"value": value, "history": self._values[name].plot(pixels=50)}
-            for name, value in latest
+            for name, value in self._first_measures(MAX_PLOTS).items()
         }
+
+    def _first_measures(self, count: int) -> dict[str, Any]:
+        return dict([*self.digest.measures.items(), *self.digest.variables.items()][:count])
 
 
 def _response_ports(plan: Mapping[str, Any], entry: Entry) -> list[str]:

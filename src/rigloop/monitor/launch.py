@@ -58,11 +58,14 @@ def monitor(options: Options) -> Iterator[Monitor]:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # asyncio would not.
         sessions = exits.enter_context(Sessions(options.out, options.quiet_s))
         this_pc = ThisPC(sessions, options.folder, options.out)
-        gateway = exits.enter_context(shared(this_pc, options.share)) if options.share else None
         pcs: dict[str, PC] = {platform.node(): this_pc, **others}
         overview = exits.enter_context(Overview(pcs, alerts))
+        shared_at = None
+        if options.share:
+            gateway = shared(this_pc, options.share, overview.count_dropped)
+            shared_at = exits.enter_context(gateway).address
         exits.enter_context(serving(overview, options.access, listener))
-        yield Monitor(_url(listener, options.access), gateway.address if gateway else None)
+        yield Monitor(_url(listener, options.access), shared_at)
 
 
 def _listen(host: str, port: int | None) -> socket.socket:

@@ -20,6 +20,7 @@ class Overview:
         """The first PC is this one."""
         self.alerts = alerts
         self._pcs = pcs
+        self._dropped = 0
         self._cards: dict[str, list[Card]] = {name: [] for name in pcs}
         self._errors: dict[str, str | None] = dict.fromkeys(pcs)
         self._closing = threading.Event()
@@ -45,11 +46,16 @@ class Overview:
     def error_of(self, name: str) -> str | None:
         return self._errors[name]
 
+    def count_dropped(self) -> None:
+        """A malformed or oversized message, from any page or PC."""
+        self._dropped += 1
+
     def now(self) -> dict[str, Any]:
         return {
             "pcs": [{"name": name, "error": error} for name, error in self._errors.items()],
             "cards": [card for cards in self._cards.values() for card in cards],
             "alerts": self.alerts.open(),
+            "dropped": self._dropped,
         }
 
     def _keep_asking(self, name: str) -> None:

@@ -48,7 +48,7 @@ class Finished(_Request, frozen=True):
 
 class Report(_Request, frozen=True):
     session: Text
-    """As `Finished` names it."""
+    """Its folder, as a card or `Finished` gives it."""
 
 
 class Act(_Request, frozen=True):

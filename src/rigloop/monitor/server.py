@@ -23,7 +23,7 @@ from rigloop.monitor.access import Access
 from rigloop.monitor.answers import in_a_thread
 from rigloop.monitor.overview import Overview
 from rigloop.monitor.requests import Report
-from rigloop.monitor.viewer import Dropped, Viewer
+from rigloop.monitor.viewer import Viewer
 
 PAGE = Path(__file__).with_name("page")
 POLICY = "Content-Security-Policy"
@@ -37,13 +37,11 @@ REPORT_POLICY = "sandbox; default-src 'none'; img-src data:; style-src 'unsafe-i
 
 
 def application(overview: Overview, access: Access) -> ASGIApp:
-    dropped = Dropped()
-
     async def live(page: WebSocket) -> None:
         if not access.may_look(page):
             return await page.close()
         await page.accept()
-        await Viewer(page, overview, dropped, may_act=access.may_act(page)).serve()
+        await Viewer(page, overview, may_act=access.may_act(page)).serve()
 
     async def report(request: Request) -> Response:
         if not access.may_look(request):

@@ -1,5 +1,6 @@
 """Answers requests from this PC's sessions and its lab folder."""
 
+import json
 import multiprocessing
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -20,6 +21,10 @@ T = TypeVar("T")
 PATIENCE_S = 300
 """For a start, which may wait for a microscope's Grab, or a report."""
 LISTED = 200
+COLUMNS = (
+    *("folder", "subject", "experiment", "started", "duration_s", "status", "simulated"),
+    *("rewards", "warnings", "excluded"),
+)
 
 
 @dataclass
@@ -77,24 +82,23 @@ class ThisPC:
         return None
 
     def _finished(self, search: str) -> dict[str, Any]:
-        listing, words = list_sessions(self.out), search.casefold().split()
+        listings = [list_sessions(out) for out in sorted(self.sessions.outs)]
+        stored = [each for listing in listings for each in listing.sessions]
+        notes = [note for listing in listings for note in listing.notes]
+        words = search.casefold().split()
         found = [
             each
-            for each in reversed(listing.sessions)
+            for each in sorted(stored, key=lambda session: session.order, reverse=True)
             for text in [f"{each.subject} {each.experiment} {each.date} {each.status}".casefold()]
             if all(word in text for word in words)
         ]
-        shown = "subject experiment started duration_s status simulated rewards warnings excluded"
-        sessions = [
-            {"session": Path(each.folder).relative_to(self.out).as_posix()}
-            | {name: getattr(each, name) for name in shown.split()}
-            for each in found[:LISTED]
-        ]
-        return {"sessions": sessions, "found": len(found), "notes": listing.notes[:LISTED]}
+        sessions = [{name: getattr(each, name) for name in COLUMNS} for each in found[:LISTED]]
+        return {"sessions": sessions, "found": len(found), "notes": notes[:LISTED]}
 
     def _stored(self, name: str) -> Path:
-        folder = self.out.resolve() / name
-        is_inside = ".." not in folder.parts and folder.parent.parent == self.out.resolve()
+        """The name is judged before the disk is touched, as Windows would visit a UNC path."""
+        folder = Path(name)
+        is_inside = ".." not in folder.parts and folder.parent.parent in self.sessions.outs
         if not (is_inside and (folder / SESSION_FILE).is_file()):
             raise BadInput(f"There is no finished session {name!r:.120}.")
         return folder
@@ -104,7 +108,12 @@ def _as_typed(request: asked.Command) -> Any:
     """A new setting comes as it was typed, and is read as `--set` reads it."""
     match request.command, request.value:
         case "set", {"key": key, "text": str(text)}:
-            return {"key": key, "value": read_value(text)}
+            value = read_value(text)
+            try:
+                json.dumps(value, allow_nan=False, default=str)
+            except ValueError:  # It would reach the session as null.
+                raise BadInput("inf and nan cannot be set in a session. Type a number.") from None
+            return {"key": key, "value": value}
     return request.value
 
 

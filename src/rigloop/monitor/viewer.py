@@ -4,10 +4,10 @@ import asyncio
 import time
 from collections.abc import Coroutine
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 import msgspec
+from starlette.status import WS_1009_MESSAGE_TOO_BIG
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from rigloop.core.errors import BadInput
@@ -47,18 +47,9 @@ class Acknowledge(msgspec.Struct, tag=True):
 _decoder = msgspec.json.Decoder(Drawn | Watch | Ask | Acknowledge)
 
 
-@dataclass
-class Dropped:
-    """Malformed and oversized messages, from every page."""
-
-    count: int = 0
-
-
 class Viewer:
-    def __init__(
-        self, socket: WebSocket, overview: Overview, dropped: Dropped, *, may_act: bool
-    ) -> None:
-        self._socket, self._overview, self._dropped = socket, overview, dropped
+    def __init__(self, socket: WebSocket, overview: Overview, *, may_act: bool) -> None:
+        self._socket, self._overview = socket, overview
         self._may_act = may_act
         self._watch = Watch()
         self._drawn = asyncio.Event()
@@ -69,6 +60,8 @@ class Viewer:
         try:
             while (message := await self._socket.receive())["type"] == "websocket.receive":
                 await self._take(message.get("text") or message.get("bytes") or "")
+            if message.get("code") == WS_1009_MESSAGE_TOO_BIG:
+                self._overview.count_dropped()
         finally:
             for task in self._tasks:
                 task.cancel()
@@ -93,7 +86,7 @@ class Viewer:
         except BadInput as error:
             await self._send(number=number, answer=Answer(error=str(error)))
         except (ValueError, msgspec.DecodeError, RecursionError) as error:
-            self._dropped.count += 1
+            self._overview.count_dropped()
             refusal = Answer(error=f"The request was dropped: {error!s:.200}.")
             await self._send(number=_number_in(text), answer=refusal)
 
@@ -123,8 +116,7 @@ class Viewer:
         told, told_s = b"", 0.0
         while True:
             news: dict[str, Any] = await self._session_news()
-            extra = {"may_act": self._may_act, "dropped": self._dropped.count}
-            overview = encode(self._overview.now() | extra)
+            overview = encode(self._overview.now() | {"may_act": self._may_act})
             if overview != told:
                 told, news["overview"] = overview, msgspec.Raw(overview)
             if news.get("panels") or "overview" in news or time.monotonic() > told_s + BEAT_S:

@@ -28,6 +28,10 @@ export function legend(labels, order = labels) {
 
 const colourOrder = (lane) => (lane.kind === "stimulus" ? ranked(lane.labels) : lane.labels);
 
+/** The state and the screen use the same colours, so each key says whose it is. */
+const laneKey = (lane) =>
+  lane.labels.length ? [el("strong", `${lane.name}:`), ...legend(lane.labels, colourOrder(lane))] : [];
+
 function paintLane(ctx, lane, x, top, bottom, nowS) {
   const [times, levels] = lane.steps;
   const order = colourOrder(lane);
@@ -64,7 +68,7 @@ export function raster(host, { stretch }) {
     redraw();
     const counted = lanes.filter((lane) => lane.kind !== "state" && lane.kind !== "stimulus");
     fill(counts, ...counted.map((lane) => el("span", `${lane.name} × ${lane.onsets}`)));
-    fill(key, ...lanes.map((lane) => legend(lane.labels, colourOrder(lane))));
+    fill(key, ...lanes.map(laneKey));
   };
 }
 

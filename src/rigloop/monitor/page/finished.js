@@ -45,7 +45,7 @@ const row = (pc, each) => [
   ),
   rewardCounts(each.rewards),
   each.warnings ? el("span.warning", `⚠ ${each.warnings}`) : "–",
-  reportLink(pc, each.session, "Report"),
+  reportLink(pc, each.folder, "Report"),
 ];
 
 export function finishedView(where) {

@@ -86,7 +86,7 @@ export function speed(host, { stretch }) {
 export function motion(host, { stretch, heading }) {
   heading.append(el("span.legend", legend(["dy", "dx"])));
   const range = (_, low, high) => [Math.min(-2, low ?? 0), Math.max(2, high ?? 0)];
-  const y = { label: "shift (px)", range };
+  const y = { label: "shift (px)", range, space: 14 };
   return timeChart(host, stretch, { y, series: [line(0), line(1)], height: 120 });
 }
 

@@ -3,10 +3,13 @@
 import { badge, el, fill, keyedList } from "./dom.js";
 import { clock, measured, nameAndUnit } from "./words.js";
 
-const MARKS = { running: "●", lost: "✖", failed: "✖", complete: "✔", stopped: "■" };
+const MARKS = { running: "●", lost: "✖", failed: "✖", complete: "✔", stopped: "■", recovered: "■" };
 const WARNINGS_ON_A_CARD = 2;
 
 export const sessionLink = ({ pc, session }) => `#session?${new URLSearchParams({ pc, session })}`;
+
+/** A rehearsal with no rig file has a rig called "simulated", which its badge says already. */
+export const rigOf = (card) => (card.simulated && card.rig === "simulated" ? "" : card.rig);
 
 export const badges = (card) => [
   card.simulated && badge("simulated"),
@@ -35,7 +38,7 @@ export function warnings(card) {
 function refill(node, card) {
   const all = warnings(card);
   const [simulated, status] = badges(card);
-  const where = [card.experiment, card.rig, card.manyPcs && card.pc];
+  const where = [card.experiment, rigOf(card), card.manyPcs && card.pc];
   const more = all.length - WARNINGS_ON_A_CARD;
   node.className = `card is-${card.status}${all.length ? " is-warned" : ""}`;
   const measures = Object.entries(card.measures).map(([key, value]) =>
@@ -79,7 +82,7 @@ export function overviewView() {
       const sorted = cards
         .map((card) => ({ ...card, manyPcs: pcs.length > 1 }))
         .sort((a, b) => place(a).localeCompare(place(b), "en", { numeric: true }));
-      const isOver = (card) => card.status === "complete" || card.status === "stopped";
+      const isOver = (card) => ["complete", "stopped", "recovered"].includes(card.status);
       showLive(sorted.filter((card) => !isOver(card)));
       showEnded(sorted.filter(isOver));
       const count = (status) => cards.filter((card) => card.status === status).length;

@@ -7,7 +7,7 @@ import { el, fill } from "./dom.js";
 import { reportLink } from "./finished.js";
 import * as imaging from "./imaging.js";
 import { watch } from "./link.js";
-import { badges, progress, rewards, timing, warnings } from "./overview.js";
+import { badges, progress, rewards, rigOf, timing, warnings } from "./overview.js";
 import { stimulus } from "./stimulus.js";
 import { timeStretch } from "./stretch.js";
 
@@ -49,14 +49,14 @@ function head(card) {
       "div.line",
       el("h1", card.subject),
       badges(card),
-      el("span.quiet", `${card.experiment} · ${card.rig}`),
+      el("span.quiet", [card.experiment, rigOf(card)].filter(Boolean).join(" · ")),
       el("span.quiet.line", rewards(card)),
       el("span.last", card.trials > 0 && el("span.quiet", `trial ${card.trials}`)),
       el("strong.state", card.state),
       el("span", timing(card)),
     ),
     progress(card),
-    card.reason &&
+    (card.reason || card.stored_as) &&
       el("p", `${card.reason} `, card.stored_as && reportLink(card.pc, card.stored_as, "Report")),
     ...warnings(card),
   ].filter(Boolean);
@@ -90,11 +90,12 @@ export function sessionView({ pc, session: id }) {
   return {
     node,
     overview({ cards }) {
-      card = cards.find((each) => each.pc === pc && each.session === id) ?? card;
+      card = cards.find((each) => each.pc === pc && each.session === id);
       if (JSON.stringify(card) === cardText) return;
       cardText = JSON.stringify(card);
-      top.className = `head is-${card.status}`;
-      fill(top, head(card));
+      // With its card gone, as after the monitor's restart, nothing may say that it still runs.
+      top.className = `head is-${card?.status}`;
+      fill(top, card && head(card));
       lock();
     },
     news({ time_s, panels: changed, error }) {
