@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from rigloop.core.errors import BadInput
 from rigloop.core.events import Event
 from rigloop.core.time import seconds
@@ -22,10 +24,9 @@ def export_csv(session: Session, folder: Path, facts: Mapping[str, Any]) -> None
     about = folder / "about.json"
     identity = {"subject_as_run": session.subject, "started_at": session.started_at.isoformat()}
     names = [name for name in TABLES if name in session.file]
-    if any((folder / f"{name}.csv").exists() for name in ("events", *names)):
-        earlier = json.loads(about.read_text(encoding="utf-8")) if about.exists() else {}
-        if not identity.items() <= earlier.items():
-            raise BadInput(f"{folder} holds tables that are not this session's. Choose another.")
+    files = [about, *(folder / f"{name}.csv" for name in ("events", *names))]
+    if any(file.exists() for file in files) and not _says(about, identity):
+        raise BadInput(f"{folder} holds tables that are not this session's. Choose another.")
     folder.mkdir(parents=True, exist_ok=True)
     about.write_text(json.dumps({**facts, **identity}, indent=2), encoding="utf-8")
     events = map(_event_row, session.events())
@@ -34,6 +35,13 @@ def export_csv(session: Session, folder: Path, facts: Mapping[str, Any]) -> None
         columns = session.table(name)
         rows = zip(*(column.tolist() for column in columns.values()), strict=True)
         write_csv(folder / f"{name}.csv", list(columns), rows)
+
+
+def _says(about: Path, identity: Mapping[str, str]) -> bool:
+    try:
+        return identity.items() <= msgspec.json.decode(about.read_bytes(), type=dict).items()
+    except (FileNotFoundError, msgspec.DecodeError):
+        return False
 
 
 def _event_row(event: Event) -> tuple[float, str, str, Any]:
