@@ -16,10 +16,11 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
-BLUE, ORANGE, GREEN, PINK, YELLOW, SKY, INDIGO, BROWN = COLOURS = (
+COLOURS = (
     *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"),  # Okabe and Ito's
     *("#332288", "#775533"),
 )
+BLUE, ORANGE, SKY = COLOURS[0], COLOURS[1], COLOURS[5]
 GREY = "#80868d"
 INK = "#1d2329"
 

@@ -118,7 +118,7 @@ def _gratings(page: Page, tables: dict[str, pd.DataFrame]) -> None:
             for day, colour in zip(DAYS, (BLUE, ORANGE), strict=True):
                 _dots_and_mean(panel, along, "orientation_deg", f"{name}_{day}", colour, day)
             panel.set(title=title, xlabel="orientation (°)")
-            panel.update_datalim([(0, 0)])
+            panel.axhline(0, color=GREY, linewidth=0.8)
         axes[1].legend()
         for day, colour in zip(DAYS, (BLUE, ORANGE), strict=True):
             _dots_and_mean(axes[4], angles, "apart", f"angle_{day}_deg", colour, day)

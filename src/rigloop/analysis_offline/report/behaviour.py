@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rigloop.analysis_offline.pages import BLUE, COLOURS, GREY, MOST_ROWS, ORANGE, Page
-from rigloop.analysis_offline.report.event_log import EventLog, Floats
+from rigloop.analysis_offline.report.event_log import EventLog
+from rigloop.analysis_online.arrays import Floats
 from rigloop.storage.session import Session
 
 if TYPE_CHECKING:
@@ -74,7 +75,8 @@ def _levels(log: EventLog, ports: list[tuple[str, str]], panel: "Axes") -> None:
         on_s, off_s = on_s[np.r_[True, apart]], off_s[np.r_[apart, True]]
         bars = list(zip(on_s, np.maximum(off_s - on_s, pixel_s), strict=True))
         colour = BLUE if kind == "input" else ORANGE
-        panel.broken_barh(bars, (row - 0.35, 0.7), color=colour, linewidth=0)
+        # Snapped to the pixels, a bar narrower than one can vanish.
+        panel.broken_barh(bars, (row - 0.35, 0.7), color=colour, linewidth=0, snap=False)
     panel.set_yticks(range(len(ports)), [name for _, name in ports])
     panel.set_ylim(len(ports) - 0.4, -0.6)
 

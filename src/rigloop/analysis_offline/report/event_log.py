@@ -5,9 +5,8 @@ from typing import Any
 import h5py
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from rigloop.analysis_online.arrays import Floats
 
 
 class EventLog:
