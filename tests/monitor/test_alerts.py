@@ -6,7 +6,7 @@ import pytest
 
 from rigloop.core.errors import BadInput
 from rigloop.core.events import Event, warning
-from rigloop.monitor.alerts import Alerts, Webhook
+from rigloop.monitor.alerts import Alerts, post_to_webhook
 from rigloop.monitor.cards import Trouble
 from rigloop.monitor.launch import Options, monitor
 from tests.monitor.stand_ins import eventually, page_of, publishing
@@ -80,7 +80,7 @@ def test_a_session_that_goes_without_an_end_is_lost_until_it_is_recovered(tmp_pa
 
 def test_a_webhook_that_fails_is_tried_again_and_is_itself_an_alert(hook):
     hook.refusals, alerts = 1, Alerts()
-    Webhook(hook.url, alerts)
+    post_to_webhook(hook.url, alerts)
     alerts.notice("pc", "low_disk", Trouble("Low."))
     assert eventually(lambda: hook.posts)[0]["sentence"] == "Low."
     assert [each.label for each in alerts.open()] == ["low_disk", "webhook"]
@@ -89,7 +89,7 @@ def test_a_webhook_that_fails_is_tried_again_and_is_itself_an_alert(hook):
 
 def test_a_webhook_must_be_a_web_address(tmp_path):
     with pytest.raises(BadInput, match="http"):
-        Webhook((tmp_path / "file").as_uri(), Alerts())
+        post_to_webhook((tmp_path / "file").as_uri(), Alerts())
 
 
 FAULTY_RIG = """

@@ -108,6 +108,18 @@ def test_boxes_start_singly_outlive_the_monitor_and_show_as_lost_when_frozen(pag
         expect(page.locator("#alerts")).to_contain_text("gone silent")
 
 
+def test_the_form_never_runs_another_experiment_in_place_of_one_that_has_gone(page, options):
+    (file := options.folder / "mine.toml").write_text('task = "holebox"')
+    with monitor(options) as running:
+        page.goto(running.url + "#start")
+        page.get_by_label("Subject").fill("m1")
+        page.get_by_label("Experiment").select_option("mine.toml")
+        file.unlink()
+        page.reload()
+        page.get_by_text("Start all").click()
+        expect(page.locator("tbody output.bad")).to_contain_text("no experiment 'mine.toml'")
+
+
 def test_acts_are_stored_and_replay_and_the_report_opens_from_any_out(page, options, tmp_path):
     run = "run holebox --sim --subject=m1 --out=elsewhere"
     with rigloop(*run.split(), cwd=tmp_path), monitor(options) as running:

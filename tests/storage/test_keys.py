@@ -54,3 +54,10 @@ def test_a_file_that_is_not_a_key_is_refused(tmp_path, capsys, content):
     assert main(["keys", "--use", str(tmp_path / "lab.key")]) == 2
     assert "not a lab key" in capsys.readouterr().err
     assert not key_path().exists()
+
+
+def test_a_replacement_that_cannot_be_exported_leaves_the_old_key(tmp_path):
+    assert main(["keys"]) == 0
+    before = lab_key()
+    assert main(["keys", "--replace", "--export", str(tmp_path / "absent" / "new.key")]) == 2
+    assert lab_key() == before

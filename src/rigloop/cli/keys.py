@@ -24,16 +24,20 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     if args.use and not args.use.is_file():
         raise BadInput(f"There is no file {args.use}. Make it with `rigloop keys --export`.")
-    if args.export and args.export.exists():
-        raise BadInput(f"{args.export} exists already. Choose another name.")
-    given = read_key(args.use) if args.use else None
-    if args.replace or not key_path().exists():
-        install_key(given or new_key())
-    elif given and given != lab_key():
+    kept = lab_key() if key_path().exists() and not args.replace else None
+    key = read_key(args.use) if args.use else kept or new_key()
+    if kept and key != kept:
         raise BadInput("This PC has another key already. Add --replace to give that one up.")
-    print(f"The lab's key is {key_path()}, with the fingerprint {lab_key().fingerprint}.")
+    if args.export:  # First, so that a slip in its path does not cost this PC its old key.
+        try:
+            write_key(key, args.export)
+        except OSError as error:
+            cause = f"Cannot write {args.export}: {error.strerror}."
+            raise BadInput(f"{cause} Give --export a new file in a folder that exists.") from None
+    if not kept:
+        install_key(key)
+    print(f"The lab's key is {key_path()}, with the fingerprint {key.fingerprint}.")
     if args.export:
-        write_key(lab_key(), args.export)
         print(f"Wrote {args.export}. Whoever has it can watch and control the rigs.")
     elif not args.use:
         print(NEXT)

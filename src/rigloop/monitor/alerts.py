@@ -1,5 +1,6 @@
 """Troubles that stay on the page until someone acknowledges them, and go to a webhook."""
 
+import html
 import threading
 import time
 import urllib.request
@@ -83,35 +84,36 @@ class Alerts:
                 self._quiet_until_s[key] = self._clock_s() + AGAIN_S
 
 
-class Webhook:
-    """Posts each new alert as JSON. Its `text` is what Slack and Mattermost show."""
+def post_to_webhook(url: str, alerts: Alerts) -> None:
+    """From now on, each new alert as JSON. Its `text` is what Slack and Mattermost show."""
+    if not url.startswith(("http://", "https://")) or not url.isascii() or " " in url:
+        raise BadInput("The webhook is not a web address. Begin it with http:// or https://.")
+    waiting: SimpleQueue[Alert] = SimpleQueue()
 
-    def __init__(self, url: str, alerts: Alerts) -> None:
-        if not url.startswith(("http://", "https://")) or not url.isascii() or " " in url:
-            raise BadInput("The webhook is not a web address. Begin it with http:// or https://.")
-        self._url, self._alerts = url, alerts
-        self._failures = count(1)
-        self._waiting: SimpleQueue[Alert] = SimpleQueue()
-        alerts.on_new = self._waiting.put
-        threading.Thread(target=self._keep_posting, daemon=True).start()
-
-    def _keep_posting(self) -> None:
+    def keep_posting() -> None:
+        failures = count(1)
         while True:
-            if (alert := self._waiting.get()).label != "webhook":
-                self._post(alert)
-
-    def _post(self, alert: Alert) -> None:
-        # A chat reads these three as markup, with which a task's warning could ping everyone.
-        text = alert.text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-        body = msgspec.json.encode({"text": text, **msgspec.structs.asdict(alert)})
-        for wait_s in RETRIES_S:
-            try:
-                post = urllib.request.Request(self._url, body, {"Content-Type": "application/json"})
-                urllib.request.urlopen(post, timeout=10).close()
-                return
-            except (OSError, ValueError, HTTPException) as error:
-                # The rest of a webhook's address is its secret.
-                cause = f" ({error})" if isinstance(error, OSError) else ""
-                sentence = f"An alert did not reach the webhook{cause}. It is tried three times."
-                self._alerts.notice("", "webhook", Trouble(sentence, next(self._failures)))
+            alert = waiting.get()
+            for wait_s in () if alert.label == "webhook" else RETRIES_S:
+                if (sentence := _post(url, alert)) is None:
+                    break
+                alerts.notice("", "webhook", Trouble(sentence, next(failures)))
                 time.sleep(wait_s)
+
+    alerts.on_new = waiting.put
+    threading.Thread(target=keep_posting, daemon=True).start()
+
+
+def _post(url: str, alert: Alert) -> str | None:
+    """What went wrong, if anything."""
+    # A chat reads & < > as markup, with which a task's warning could ping everyone.
+    text = html.escape(alert.text, quote=False)
+    body = msgspec.json.encode({"text": text, **msgspec.structs.asdict(alert)})
+    try:
+        post = urllib.request.Request(url, body, {"Content-Type": "application/json"})
+        urllib.request.urlopen(post, timeout=10).close()
+    except (OSError, ValueError, HTTPException) as error:
+        # The others quote the webhook's address, which is its secret.
+        cause = f" ({error})" if isinstance(error, OSError) else ""
+        return f"An alert did not reach the webhook{cause}. It is tried three times."
+    return None

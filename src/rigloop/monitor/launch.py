@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from rigloop.core.errors import BadInput
 from rigloop.monitor.access import Access
-from rigloop.monitor.alerts import Alerts, Webhook
+from rigloop.monitor.alerts import Alerts, post_to_webhook
 from rigloop.monitor.following import Sessions
 from rigloop.monitor.gateway import OtherPC, shared
 from rigloop.monitor.overview import Overview
@@ -51,7 +51,7 @@ def monitor(options: Options) -> Iterator[Monitor]:
         )
     alerts = Alerts()
     if options.webhook:
-        Webhook(options.webhook, alerts)
+        post_to_webhook(options.webhook, alerts)
     with ExitStack() as exits:
         others = {name: exits.enter_context(closing(OtherPC(name))) for name in options.pcs}
         listener = exits.enter_context(_listen(options.access.host, options.port))
@@ -75,7 +75,7 @@ def _listen(host: str, port: int | None) -> socket.socket:
     except (OSError, OverflowError, UnicodeError) as error:
         if port is None:
             return _listen(host, 0)
-        cause = getattr(error, "strerror", None) or error
+        cause = getattr(error, "strerror", None) or "there is no such address"
         raise BadInput(f"Cannot listen on {host}: {cause}. Change --port or --host.") from None
 
 

@@ -1,10 +1,10 @@
 import { button, el, keyedList } from "./dom.js";
 import { acknowledge } from "./link.js";
-import { sessionLink } from "./overview.js";
+import { rigOf, sessionLink } from "./overview.js";
 
 function make(alert) {
-  const who = [alert.subject, alert.rig].filter(Boolean).join(" · ") || alert.pc || "Monitor";
-  const simulated = alert.simulated && alert.rig !== "simulated" ? " (simulated)" : "";
+  const who = [alert.subject, rigOf(alert)].filter(Boolean).join(" · ") || alert.pc || "Monitor";
+  const simulated = alert.simulated ? " (simulated)" : "";
   const refusal = el("output.bad");
   const done = () =>
     acknowledge(alert.number).catch((error) => refusal.replaceChildren(error.message));

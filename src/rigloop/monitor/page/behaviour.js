@@ -30,7 +30,9 @@ const colourOrder = (lane) => (lane.kind === "stimulus" ? ranked(lane.labels) : 
 
 /** The state and the screen use the same colours, so each key says whose it is. */
 const laneKey = (lane) =>
-  lane.labels.length ? [el("strong", `${lane.name}:`), ...legend(lane.labels, colourOrder(lane))] : [];
+  lane.labels.length
+    ? [el("strong", `${lane.name}:`), ...legend(lane.labels, colourOrder(lane))]
+    : [];
 
 function paintLane(ctx, lane, x, top, bottom, nowS) {
   const [times, levels] = lane.steps;

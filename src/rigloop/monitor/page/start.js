@@ -10,8 +10,10 @@ const SETTING = /(?:"[^"]*"|'[^']*'|[^;"'])+|["'].*/g; // A ; inside quotes is p
 
 function box(pc, choices, saved) {
   const select = (label, names, value, ...first) => {
-    const node = el("select", { label }, first, ...names.map((name) => option(name)));
-    node.value = names.includes(value) ? value : node.options[0].value;
+    // A file that has gone is refused at the start. Another must never take its place unasked.
+    const gone = value && !names.includes(value) && option(value, `${value} (missing)`);
+    const node = el("select", { label }, first, gone || null, ...names.map((name) => option(name)));
+    node.value = value ?? "";
     return node;
   };
   const rig = select("Rig", choices.rigs, saved.rig, option("", "none (simulation)"));
