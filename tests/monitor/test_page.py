@@ -256,3 +256,22 @@ def test_imaging_is_drawn_and_fits_a_phone(page, options, tmp_path):
             if view:
                 page.get_by_role("link", name=view, exact=True).click()
             eventually(lambda: page.evaluate("document.documentElement.scrollWidth") <= 360)
+
+
+def test_the_form_says_when_to_press_grab_and_why_a_start_failed(page, options):
+    scope = 'devices.scope = { driver = "scanimage", folder = ".", wait_s = 4 }'
+    (options.folder / "scope.toml").write_text(scope)
+    task = (
+        "from rigloop import *\nclass Idle(Task):\n    @state\n    def idle(self): return stay()\n"
+    )
+    (options.folder / "idle.py").write_text(task)
+    with monitor(options) as running:
+        page.goto(running.url + "#start")
+        page.get_by_label("Subject").fill("m1")
+        page.get_by_label("Experiment").select_option("idle.py")
+        page.get_by_text("Start all").click()
+        expect(page.locator("tbody")).to_contain_text("Armed. Press Grab")
+        expect(page.locator("output.bad")).to_contain_text("No new acquisition")
+        (options.folder / "idle.py").write_text(task + "1 / 0")
+        page.get_by_text("Start all").click()
+        expect(page.locator("output.bad")).to_contain_text("ZeroDivisionError")

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import IO
 
 from rigloop.lab.subjects import key
@@ -20,7 +21,8 @@ class Started:
         self.warnings: list[str] = []
         self._error: str | None = None
         # Files, as a pipe that nobody reads fills up, and one whose reader has gone breaks.
-        self._output, self._messages = tempfile.TemporaryFile(), tempfile.TemporaryFile()  # noqa: SIM115
+        # Appended to, so that reading one does not move the place where the process writes.
+        self._output, self._messages = (tempfile.TemporaryFile("a+b") for _ in range(2))  # noqa: SIM115
         self._process = subprocess.Popen(
             [sys.executable, "-m", "rigloop", "run", *arguments],
             stdin=subprocess.DEVNULL,
@@ -31,16 +33,24 @@ class Started:
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0) * detached,
         )
 
+    @property
+    def last_said(self) -> str:
+        """Its latest message so far, such as that the microscope is armed."""
+        with suppress(ValueError):  # It has just ended.
+            return next(reversed(_lines(self._messages)), "")
+        return ""
+
     def wait(self) -> str | None:
         """What went wrong, or None if the session completed or was stopped."""
         status = self._process.wait()
         if not self._output.closed:
-            self.folder = next(reversed(_lines(self._output)), None)
-            messages = _lines(self._messages)
+            with self._output, self._messages:
+                self.folder = next(reversed(_lines(self._output)), None)
+                messages = _lines(self._messages)
             self.warnings = _after("warning: ", messages)
             if status:
-                causes = _after("error: ", messages) or messages or [f"It ended with {status}."]
-                self._error = causes[-1]
+                _, told, cause = "\n".join(["", *messages]).rpartition("\nerror: ")
+                self._error = cause if told else (messages or [f"It ended with {status}."])[-1]
         return self._error
 
 
@@ -52,9 +62,8 @@ def running_subjects() -> set[str]:
 
 
 def _lines(file: IO[bytes]) -> list[str]:
-    with file:
-        file.seek(0)
-        return file.read().decode(errors="replace").strip().splitlines()
+    file.seek(0)
+    return file.read().decode(errors="replace").strip().splitlines()
 
 
 def _after(prefix: str, lines: list[str]) -> list[str]:

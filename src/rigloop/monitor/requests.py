@@ -38,6 +38,12 @@ class Choices(_Request, frozen=True):
     """The rigs, experiments and subjects that the form offers."""
 
 
+class Starting(_Request, frozen=True):
+    """What a session that is being started last said."""
+
+    subject: Text
+
+
 class Morning(_Request, frozen=True):
     """What the studies have due today."""
 
@@ -99,7 +105,7 @@ class StartCohort(Act, frozen=True):
 
 
 Request: TypeAlias = (
-    Cards | Look | Choices | Morning | Finished | Report
+    Cards | Look | Choices | Starting | Morning | Finished | Report
     | Command | Defaults | Start | Weigh | Give | StartCohort
 )  # fmt: skip
 

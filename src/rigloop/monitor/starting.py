@@ -66,7 +66,7 @@ def default_settings(experiment: str) -> dict[str, Any]:
     return resolve(task_class(find_task(file.task)), file.layers)[0]
 
 
-def start(request: Start, folder: Path, out: Path) -> None:
+def start(request: Start, folder: Path, out: Path, starting: "StartingUp") -> None:
     """Returns once the session is running, or raises what stopped it from starting."""
     check_subject(request.subject)
     if not (request.rig or request.simulated):
@@ -87,7 +87,10 @@ def start(request: Start, folder: Path, out: Path) -> None:
     ]
     if key(request.subject) in running_subjects():
         raise BadInput(f"{request.subject} is already in a running session.")
-    if errors := _errors_at_start([Started(request.subject, arguments, detached=True)]):
+    session = starting.sessions[key(request.subject)] = Started(
+        request.subject, arguments, detached=True
+    )
+    if errors := _errors_at_start([session]):
         raise BadInput(errors[request.subject])
 
 
@@ -116,8 +119,13 @@ class StartingUp:
     """Keeps a second click from starting what the first is still starting."""
 
     def __init__(self) -> None:
+        self.sessions: dict[str, Started] = {}
         self._names: set[str] = set()
         self._lock = threading.Lock()
+
+    def last_said(self, subject: str) -> str:
+        session = self.sessions.get(key(subject))
+        return session.last_said if session else ""
 
     @contextmanager
     def claim(self, names: Iterable[str]) -> Iterator[None]:
@@ -131,3 +139,5 @@ class StartingUp:
         finally:
             with self._lock:
                 self._names -= keys
+                for each in keys:
+                    self.sessions.pop(each, None)

@@ -51,6 +51,8 @@ class ThisPC:
                 files = {f"{k}s": list(each) for k, each in starting.offered(self.folder).items()}
                 subjects = sorted(each.name for each in self.out.glob("[!.]*") if each.is_dir())
                 return {**files, "subjects": subjects, "folder": str(self.folder.resolve())}
+            case asked.Starting():
+                return self._starting.last_said(request.subject)
             case asked.Morning():
                 rows = morning.morning(self.out) if self.out.is_dir() else []
                 return {"rows": rows, "next": morning.next_cohort(rows)}
@@ -69,7 +71,7 @@ class ThisPC:
                 return _apart(starting.default_settings, experiment)
             case asked.Start():
                 with self._starting.claim([request.subject]):
-                    starting.start(request, self.folder, self.out)
+                    starting.start(request, self.folder, self.out, self._starting)
             case asked.Weigh():
                 morning.weigh(self.out, request.subject, request.weight_g, request.reason or None)
             case asked.Give():

@@ -54,7 +54,8 @@ class VisualTrials(Task):
     def trial(self, repeat: int, stimulus: Stimulus, length_ns: int) -> Rules:
         self.start_trial(**{key: getattr(stimulus, key) for key in self.columns}, repeat=repeat)
         self._end_ns += length_ns
-        return at(seconds(self._end_ns), self._send_next_trial())
+        end_s = seconds(self._end_ns)
+        return at(end_s, self._send_next_trial())
 
     def on_end(self) -> None:
         if ns(self.now_s) == self._end_ns:  # duration_s ran out just as the trial did

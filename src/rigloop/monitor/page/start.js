@@ -42,6 +42,10 @@ function box(pc, choices, saved) {
   experiment.onchange = () => fill(defaults);
   async function start() {
     starter.disabled = true;
+    const following = setInterval(async () => {
+      const said = await ask(pc, "Starting", { subject: values().subject }).catch(() => "");
+      if (said && output.className === "waiting") output.textContent = said;
+    }, 500);
     await reporting(output, "Starting…", async () => {
       await ask(pc, "Start", {
         ...values(),
@@ -52,6 +56,7 @@ function box(pc, choices, saved) {
       [weight.value, reason.value] = ["", ""];
       return "Started.";
     });
+    clearInterval(following);
     reason.hidden = !(reason.value || /reason/.test(output.textContent));
     starter.disabled = false;
   }
