@@ -157,6 +157,6 @@ def position_reader(wire: TreadmillWire) -> Callable[[NDArray[Any]], Floats]:
 
     def to_cm(counts: NDArray[Any]) -> Floats:
         first[:] = first or counts[:1]  # The card has been counting since it was opened.
-        return (counts - first[0]) * cm_per_count
+        return np.asarray((counts - first[0]) * cm_per_count)
 
     return to_cm

@@ -29,7 +29,7 @@ _ID = [
     "ear tag",
     "name",
 ]
-_SUMMARIES = ("total", "sum", "mean", "average", "median", "sd", "stdev", "sem")
+SUMMARIES = ("total", "sum", "mean", "average", "median", "sd", "stdev", "sem")
 _AFTER_SUMMARIES = ("n", "count", "min", "max", "std", "se")  # These alone could be IDs.
 SUBJECT_COLUMNS: Columns = {
     "id": _ID,
@@ -204,7 +204,7 @@ def _without_summary(table: Table) -> Table:
     """A sheet often ends in rows of totals or means, which are no animals."""
     labels, end = table.text("id" if "id" in table else "date"), len(table)
     for row in reversed(range(end)):
-        if (label := heading_key(labels[row])) in _SUMMARIES:
+        if (label := heading_key(labels[row])) in SUMMARIES:
             end = row
         elif label not in _AFTER_SUMMARIES:
             break

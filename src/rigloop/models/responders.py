@@ -37,7 +37,7 @@ def random_moves(rng: np.random.Generator, ports: Sequence[str], rate_hz: float)
     """Brief touches of one input at a time, with exponential pauses between them."""
     time_ns = 0
     while ports and rate_hz:
-        port = ports[rng.integers(len(ports))]
+        port = ports[int(rng.integers(len(ports)))]
         time_ns += ns(rng.exponential(1 / rate_hz))
         yield time_ns, port, True
         time_ns += ns(rng.uniform(*TOUCH_S))

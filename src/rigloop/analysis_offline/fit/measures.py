@@ -10,6 +10,7 @@ import pandas as pd
 
 from rigloop.analysis_offline.results import some
 from rigloop.core.errors import BadInput
+from rigloop.lab.imports import SUMMARIES
 from rigloop.models.sarsa_compiled import Box, Parameters
 from rigloop.storage.cells import is_missing
 from rigloop.storage.tables import Table, read_table
@@ -35,7 +36,6 @@ _NUMBERS = {
     "study_day": [],
     **{f"true_{name}": [] for name in Parameters._fields},
 }
-_SUMMARIES = ("total", "sum", "mean", "average", "median", "sd", "sem")
 _WORDS: dict[str, list[str]] = {"counts": [], "experiment": []}
 
 
@@ -89,7 +89,7 @@ def _check_rows(table: Table, sessions: pd.DataFrame) -> None:
     subjects = sessions["subject"]
     for row in np.flatnonzero(subjects.map(is_missing))[:1].tolist():
         raise table.error(row, "it has no subject. Name the mouse on every row.")
-    for row in np.flatnonzero(subjects.str.casefold().isin(_SUMMARIES))[:1].tolist():
+    for row in np.flatnonzero(subjects.str.casefold().isin(SUMMARIES))[:1].tolist():
         raise table.error(row, f"'{subjects[row]}' is a summary, not a mouse. Remove the row.")
     for _, ways in subjects.groupby(subjects.str.casefold()):
         if len(first := ways.drop_duplicates()) > 1:
