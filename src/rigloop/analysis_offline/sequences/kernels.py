@@ -63,10 +63,13 @@ def backward(
     starts: Floats,
     switches: Floats,
     emits: Floats,
+    before: Floats,
 ) -> None:
-    """Turns `belief` into P(phase | the whole sequence), and adds up the expected counts."""
+    """Turns `belief` into P(phase | the whole sequence), and adds up the expected counts.
+
+    `before` is room for one row of it.
+    """
     phases = len(starts)
-    before = np.empty(phases)
     for t in range(len(symbols) - 1, -1, -1):
         for j in range(phases):
             emits[j, symbols[t]] += belief[t, j]

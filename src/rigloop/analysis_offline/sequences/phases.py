@@ -32,11 +32,11 @@ class Hidden(NamedTuple):
 def improve(model: Hidden, chains: Chains, iterations: int) -> tuple[float, Hidden]:
     """Baum-Welch. Gives the log-likelihood before the last step, and the model after it."""
     belief = np.empty((len(chains.codes), len(model.start)))
-    score = -np.inf
+    score, room = -np.inf, np.empty(len(model.start))
     for _ in range(iterations):
         last, score = score, forward(chains.codes, chains.first, *model, belief)
         counts = [np.full_like(part, _NEVER_QUITE_ZERO) for part in model]
-        backward(chains.codes, chains.first, model.switch, belief, *counts)
+        backward(chains.codes, chains.first, model.switch, belief, *counts, room)
         model = Hidden(*map(probabilities, counts))
         if score - last < TOLERANCE_PER_BOUT * len(belief):
             break
