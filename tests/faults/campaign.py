@@ -33,6 +33,7 @@ RIGS = {
 
 @dataclass
 class Outcome:
+    seed: int
     experiment: str
     victim: str
     moment: str
@@ -47,7 +48,8 @@ def kill_one(seed, out):
     with started(*words, "--seed", seed, "--out", out, subject=f"m{seed}") as (process, entry):
         folder = Path(entry.folder)
         victim = chance.choice(["all", "all", *sorted(entry.pids)])
-        moment = chance.choice(["running"] * 3 + ["finishing"])
+        # Only the supervisor is still there while the file is built.
+        moment = chance.choice(["running"] * 3 + ["finishing"] * (victim in ("all", "supervisor")))
         if moment == "running":
             time.sleep(chance.uniform(0, DURATION_S))
         else:
@@ -65,7 +67,7 @@ def kill_one(seed, out):
     session = Stored(folder)
     due_s = min((killed_at - session.started_at).total_seconds(), DURATION_S)
     return Outcome(
-        experiment, victim, moment, session.status, max(0, due_s - _kept_s(session, seed))
+        seed, experiment, victim, moment, session.status, max(0, due_s - _kept_s(session, seed))
     )
 
 
@@ -104,7 +106,9 @@ def main():
         finishing = sum(each.moment == "finishing" for each in its)
         lost_s = max(each.lost_s for each in its)
         print(f"| {victim} | {len(its)} | {finishing} | {statuses} | {lost_s:.2f} s |")
-    return int(max(each.lost_s for each in outcomes) > 1)
+    failures = [each for each in outcomes if each.lost_s > 1]
+    print(*failures, sep="\n")
+    return int(bool(failures))
 
 
 if __name__ == "__main__":

@@ -136,5 +136,5 @@ def test_a_stalled_disk_holds_up_no_message_and_loses_none(tmp_path, monkeypatch
         assert stalled.wait(20)
         send(publisher, range(1, 50))
         assert len(collect(listener, 50)) == 50
+        wait_for(lambda: len(list(JournalReader(journal_path(tmp_path, "p")).items())) == 50)
         freed.set()
-    assert len(list(JournalReader(journal_path(tmp_path, "p")).items())) == 50

@@ -36,7 +36,7 @@ class JournalWriter:
         self.dropped = 0
         self._file = path.open("xb+", buffering=0)
         self._backlog: deque[bytes] = deque()
-        self._appended_bytes = self._written_bytes = 0
+        self._appended_bytes = self._written_bytes = self._synced_bytes = 0
 
     def append(self, number: int, frames: Frames) -> None:
         if self.backlog_bytes > MAX_BACKLOG_BYTES:
@@ -54,7 +54,7 @@ class JournalWriter:
     def backlog_bytes(self) -> int:
         return self._appended_bytes - self._written_bytes
 
-    def flush(self, *, sync: bool = False) -> None:
+    def flush(self) -> None:
         """After an OSError, a later call goes on from the same byte."""
         until_bytes = self._appended_bytes
         while self._backlog and self._written_bytes < until_bytes:
@@ -67,8 +67,12 @@ class JournalWriter:
             finally:
                 if rest:
                     self._backlog.appendleft(bytes(rest))
-        if sync:
+
+    def sync(self) -> None:
+        """Make what has been flushed outlast a power cut. A third thread may call this."""
+        if (written_bytes := self._written_bytes) > self._synced_bytes:
             os.fsync(self._file.fileno())
+            self._synced_bytes = written_bytes
 
     def _next_write(self) -> bytes:
         pieces = [self._backlog.popleft()]
@@ -81,7 +85,9 @@ class JournalWriter:
         """If the disk is full or the folder has gone, the whole journal goes to `rescue`."""
         with self._file:
             try:
-                self.flush(sync=sync)
+                self.flush()
+                if sync:
+                    self.sync()
                 self.path.stat()
             except OSError:
                 if rescue is None:

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
@@ -20,7 +20,7 @@ BEAT_S = 0.25
 GATHER_S = 0.025
 """Posted items go together, so that sending one never competes with the output that it logs."""
 FLUSH_S = 0.1
-SYNC_EVERY = 4
+SYNC_S = 0.4
 QUEUE_MESSAGES = 200
 """For each subscriber. One that lags further catches up from the journal."""
 
@@ -58,11 +58,13 @@ class Publisher:
         """Start the journal and the beats. Nothing is sent before this."""
         path = journal_path(folder, self.producer)
         self._held.enter_context(holding(path.with_suffix(".lock"), f"{path} is in use."))
-        self._journal = JournalWriter(path)
+        self._journal = journal = JournalWriter(path)
         self._rescue = journal_path(rescue_folder(folder), self.producer)
         self._threads = [
             threading.Thread(target=self._keep_sending, daemon=True),
-            threading.Thread(target=self._keep_writing, args=[self._journal], daemon=True),
+            # Apart, so that a slow sync holds back no write, which is enough to survive a kill.
+            threading.Thread(target=self._keep_storing, args=(journal.flush, FLUSH_S), daemon=True),
+            threading.Thread(target=self._keep_storing, args=(journal.sync, SYNC_S), daemon=True),
         ]
         for thread in self._threads:
             thread.start()
@@ -109,19 +111,16 @@ class Publisher:
                     beat = encode_mark(BEAT, self.producer, self._number, now_ns)
                     self._socket.send_multipart(beat)
 
-    def _keep_writing(self, journal: JournalWriter) -> None:
-        failing, unsynced, turn = False, False, 0
-        while not self._closing.wait(FLUSH_S):
-            turn += 1
-            unsynced = unsynced or journal.backlog_bytes > 0
-            sync = unsynced and turn % SYNC_EVERY == 0
+    def _keep_storing(self, store: Callable[[], None], period_s: float) -> None:
+        failing = False
+        while not self._closing.wait(period_s):
             try:
-                journal.flush(sync=sync)
-                failing, unsynced = False, unsynced and not sync
+                store()
+                failing = False
             except OSError as error:
                 if not failing:
                     sentence = (
-                        f"Cannot write {journal.path} ({error.strerror}). "
+                        f"Cannot write the {self.producer}'s journal ({error.strerror}). "
                         "The data are kept in memory: free some space."
                     )
                     self.post([warning(self.now_ns(), "disk", sentence)])
