@@ -123,5 +123,6 @@ def two_layer_log_likelihood(model: Hidden, within: Floats, chains: Chains) -> f
 def _smoothed(model: Hidden, chains: Chains) -> Floats:
     belief = np.empty((len(chains.codes), len(model.start)))
     forward(chains.codes, chains.first, *model, belief)
-    backward(chains.codes, chains.first, model.switch, belief, *map(np.zeros_like, model))
+    unused = map(np.zeros_like, (*model, model.start))
+    backward(chains.codes, chains.first, model.switch, belief, *unused)
     return belief
