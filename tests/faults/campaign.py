@@ -75,7 +75,8 @@ def _kept_s(session, seed):
     """Checks the file, and returns the time up to which each of its streams has data."""
     with open_session(session.path) as opened:
         assert replay(opened).difference is None, seed
-    reached_s = [max((e.time_ns for e in session.events if e.number is not None), default=0) / 1e9]
+    own = (e for e in session.events if e.number is not None or e.name == "last_alive")
+    reached_s = [max((event.time_ns for event in own), default=0) / 1e9]
     if session.experiment == "gratings":
         with h5py.File(session.path) as file:
             for table in ("analog/treadmill", "running", "imaging"):

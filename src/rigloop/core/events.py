@@ -35,7 +35,7 @@ Kind: TypeAlias = Literal[
     "measure",  # value None when it is missing
     "warning",  # name: a short stable label; value: the sentence
     # From the processes around the engine.
-    "clock",  # value: the wall clock at time 0, with its zone
+    "clock",  # name: started_at (value: the wall clock, with its zone), or last_alive
     "print",  # value: a line that task code printed
 ]
 

@@ -37,6 +37,7 @@ from rigloop.storage.folders import (
 )
 from rigloop.storage.journal import JournalReader, is_whole, journal_path
 from rigloop.storage.locks import holding, is_held
+from rigloop.storage.messages import OVER
 from rigloop.storage.session import FORMAT_VERSION
 
 PRODUCERS = (CONTROLLER, *HEARS, SUPERVISOR)
@@ -94,13 +95,16 @@ def finish(folder: Path, header: dict[str, Any], *, recovered: bool = False) -> 
 
 def _journalled(folder: Path, producer: str) -> Iterator[Item]:
     reader = JournalReader(journal_path(folder, producer))
-    last_ns = 0
+    last_ns, alive_ns = 0, None
     for count, message in enumerate(reader.messages()):
         yield from message.items
+        alive_ns = None if message.topic == OVER else message.time_ns or alive_ns
         if message.items and isinstance(last := message.items[-1], Event):
             last_ns = last.time_ns
         if message.number != count:
             yield warning(last_ns, f"gap:{producer}", f"The {producer}'s journal has a gap.")
+    if alive_ns is not None:
+        yield Event(alive_ns, "clock", "last_alive")
     if unread := reader.unread_bytes:
         sentence = f"The last {unread} bytes of the {producer}'s journal could not be read."
         yield warning(last_ns, f"cut:{producer}", sentence)
@@ -120,7 +124,7 @@ def _analysed_again(folder: Path, header: dict[str, Any]) -> Iterator[Item]:
         return
     end_ns = 0
     yield from _kept(worker.start(0))
-    for item in JournalReader(journal_path(folder, CONTROLLER)).items():
+    for item in _journalled(folder, CONTROLLER):
         if isinstance(item, Event):
             end_ns = max(end_ns, item.time_ns)
             yield from _kept(worker.advance(end_ns))

@@ -62,7 +62,7 @@ class Digest:
                 warned.count += 1
             case "end":
                 self.end = self.end or event
-            case "clock":
+            case "clock" if event.name == "started_at":
                 self.started_at = event.value
 
     def _add_to_trial(self, event: Event) -> None:

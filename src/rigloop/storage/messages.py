@@ -14,6 +14,8 @@ from rigloop.core.events import Event, Item, Rows, plain
 EVENTS = "events"
 BEAT = "beat"
 """Says that a producer is alive, and what its next number is. It is never journalled."""
+ALIVE = "alive"
+"""A beat that is numbered and journalled, so that a quiet session's length survives a crash."""
 OVER = "over"
 """A producer's last message."""
 MAX_EVENTS = 5000
@@ -39,7 +41,7 @@ class Header(Struct, omit_defaults=True):
 
 class Message(Struct):
     topic: str
-    """`events`, `beat`, `over`, or `rows/<table>`."""
+    """`events`, `beat`, `alive`, `over`, or `rows/<table>`."""
     producer: str
     number: int
     items: Sequence[Item] = ()

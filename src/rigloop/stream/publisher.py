@@ -13,7 +13,7 @@ import zmq
 from rigloop.core.events import Item, warning
 from rigloop.storage.journal import JournalWriter, journal_path
 from rigloop.storage.locks import holding, home
-from rigloop.storage.messages import BEAT, OVER, Frames, batches, encode, encode_mark
+from rigloop.storage.messages import ALIVE, BEAT, OVER, Frames, batches, encode, encode_mark
 from rigloop.stream.sockets import listen, make_socket
 
 BEAT_S = 0.25
@@ -37,6 +37,7 @@ class Publisher:
         self.producer = producer
         self.origin_ns: int | None = None
         """The session's time 0 on `time.perf_counter_ns`, once it has started."""
+        self.journals_beats = False
         self._context: zmq.Context[Any] = zmq.Context()
         self._socket = make_socket(zmq.PUB, context=self._context)
         self._socket.sndhwm = QUEUE_MESSAGES
@@ -106,10 +107,14 @@ class Publisher:
                 started = self.origin_ns is not None
                 # Quick until the start, so that subscribers soon know that they are connected.
                 beat_s = time.perf_counter() + BEAT_S * started
-                with self._sending:
-                    now_ns = self.now_ns() if started else None
-                    beat = encode_mark(BEAT, self.producer, self._number, now_ns)
-                    self._socket.send_multipart(beat)
+                self._beat(self.now_ns() if started else None)
+
+    def _beat(self, now_ns: int | None) -> None:
+        with self._sending:
+            if self.journals_beats and now_ns is not None:
+                self._put(encode_mark(ALIVE, self.producer, self._number, now_ns))
+            else:
+                self._socket.send_multipart(encode_mark(BEAT, self.producer, self._number, now_ns))
 
     def _keep_storing(self, store: Callable[[], None], period_s: float) -> None:
         failing = False

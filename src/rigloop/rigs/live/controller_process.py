@@ -256,6 +256,7 @@ def controller_process(plan_json: str, pipe: Pipe, heartbeat: Any) -> None:
             live.request_stop(Stop())
 
     with as_a_child(CONTROLLER, link, stop) as publisher:
+        publisher.journals_beats = True
         system.take_priority()
         sys.setswitchinterval(SWITCH_INTERVAL_S)
         live = LiveController(Plan.model_validate_json(plan_json), link, publisher, heartbeat)
