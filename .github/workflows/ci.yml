@@ -19,7 +19,7 @@ jobs:
           node-version: 20
       - run: bash .ci/run
 
-  # Windows has no pty, Xvfb or simavr, so it runs the tests that need none, and both rigs live.
+  # Windows has no pty, Xvfb or simavr, so it runs tests that need none, and both rigs live.
   windows:
     runs-on: windows-latest
     defaults:
@@ -31,6 +31,6 @@ jobs:
         with:
           python-version: "3.11"
       - run: python -m pip install -r requirements-dev.txt -e .
-      - run: python -m pytest tests/core tests/models tests/analysis_online tests/protocols tests/storage
+      - run: python -m pytest tests/core tests/models tests/analysis_online tests/configs
       - run: rigloop run holebox --sim --subject m1 --set duration_s=10
       - run: rigloop run gratings --sim --subject m1 --set duration_s=10
