@@ -35,7 +35,7 @@ def improve(model: Hidden, chains: Chains, iterations: int) -> tuple[float, Hidd
     score, room = -np.inf, np.empty(len(model.start))
     for _ in range(iterations):
         last, score = score, forward(chains.codes, chains.first, *model, belief)
-        counts = [np.full_like(part, _NEVER_QUITE_ZERO) for part in model]
+        counts = Hidden(*(np.full_like(part, _NEVER_QUITE_ZERO) for part in model))
         backward(chains.codes, chains.first, model.switch, belief, *counts, room)
         model = Hidden(*map(probabilities, counts))
         if score - last < TOLERANCE_PER_BOUT * len(belief):
