@@ -13,7 +13,15 @@ from rigloop.core.time import MILLISECOND, NEVER, SECOND, seconds
 from rigloop.rigs.controller import Controller
 from rigloop.rigs.finishing import check_out, finish, make_folder, session_lock
 from rigloop.rigs.plan import Plan
-from rigloop.rigs.workers import CONTROLLER, HEARS, IMAGING, PARTS, Worker, worker_names
+from rigloop.rigs.workers import (
+    CONTROLLER,
+    HEARS,
+    IMAGING,
+    PARTS,
+    Worker,
+    split_results,
+    worker_names,
+)
 from rigloop.storage.journal import JournalWriter, journal_path
 from rigloop.storage.messages import OVER, batches, encode, encode_mark
 
@@ -83,12 +91,8 @@ class Rehearsal:
             self._from_worker(worker, worker.finish(self.now_ns))
 
     def _from_worker(self, worker: Worker, items: Sequence[Item]) -> None:
-        kept = []
-        for item in items:
-            if isinstance(item, Event) and item.fed:
-                self._inbox.append((self.now_ns + ANALYSIS_DELAY, item))
-            else:
-                kept.append(item)
+        fed, kept = split_results(items)
+        self._inbox += ((self.now_ns + ANALYSIS_DELAY, event) for event in fed)
         self._route(worker.name, kept)
 
     def _route(self, producer: str, items: Sequence[Item]) -> None:

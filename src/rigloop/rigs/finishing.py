@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from datetime import datetime
 from functools import partial
@@ -23,7 +23,7 @@ from rigloop.rigs.workers import (
     SUPERVISOR,
     Worker,
     analysis_parts,
-    is_for_the_engine,
+    split_results,
     worker_names,
 )
 from rigloop.storage.building import build_session_file
@@ -133,8 +133,8 @@ def _analysed_again(folder: Path, header: dict[str, Any]) -> Iterator[Item]:
     worker.close()
 
 
-def _kept(items: Iterable[Item]) -> Iterator[Item]:
-    return (item for item in items if not is_for_the_engine(item))
+def _kept(items: Sequence[Item]) -> list[Item]:
+    return split_results(items)[1]
 
 
 def is_running(folder: Path) -> bool:

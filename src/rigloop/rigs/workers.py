@@ -118,5 +118,13 @@ def failure(worker: str, cause: str, now_ns: int) -> list[Event]:
     return [warning(now_ns, f"failed:{worker}", sentence), *[stop] * (worker in ESSENTIAL)]
 
 
-def is_for_the_engine(item: Item) -> bool:
-    return isinstance(item, Event) and item.fed
+def split_results(items: Sequence[Item]) -> tuple[list[Event], list[Item]]:
+    """What goes to the engine, which logs it, and what the worker itself stores and publishes."""
+    fed: list[Event] = []
+    kept: list[Item] = []
+    for item in items:
+        if isinstance(item, Event) and item.fed:
+            fed.append(item)
+        else:
+            kept.append(item)
+    return fed, kept

@@ -33,15 +33,13 @@ class JournalWriter:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.dropped = 0
         self._file = path.open("xb+", buffering=0)
         self._backlog: deque[bytes] = deque()
         self._appended_bytes = self._written_bytes = self._synced_bytes = 0
 
     def append(self, number: int, frames: Frames) -> None:
         if self.backlog_bytes > MAX_BACKLOG_BYTES:
-            self.dropped += 1
-            return
+            return  # Readers find the gap in the numbers, and warn of it.
         body = [part for frame in frames for part in (_FRAME_LENGTH.pack(len(frame)), bytes(frame))]
         length = crc = 0
         for part in body:

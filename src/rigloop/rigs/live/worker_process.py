@@ -12,7 +12,7 @@ from rigloop.core.time import MILLISECOND, SECOND
 from rigloop.rigs.live.link import Go, Join, Lines, Link, Opened, Ready, Said, as_a_child
 from rigloop.rigs.plan import Plan
 from rigloop.rigs.system import Pipe
-from rigloop.rigs.workers import HEARS, PARTS, Worker
+from rigloop.rigs.workers import HEARS, PARTS, Worker, split_results
 from rigloop.storage.messages import Message
 from rigloop.stream.control import Feeder
 from rigloop.stream.publisher import Publisher
@@ -65,9 +65,10 @@ class LiveWorker:
             self._hand_on([*results, *message.items] if message.topic == MISSED else results)
 
     def _hand_on(self, items: Sequence[Item]) -> None:
-        if fed := [each for each in items if isinstance(each, Event) and each.fed]:
+        fed, kept = split_results(items)
+        if fed:
             self._feeder.feed(fed)
-        self._publisher.send(each for each in items if not (isinstance(each, Event) and each.fed))
+        self._publisher.send(kept)
 
 
 def worker_process(plan_json: str, pipe: Pipe, name: str) -> None:
